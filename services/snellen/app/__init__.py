@@ -1,0 +1,1 @@
+"""Private. Wires roles into a process."""

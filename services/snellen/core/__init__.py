@@ -1,0 +1,1 @@
+"""Private. Scores, statistics, prompts and parsing, with no I/O."""

@@ -1,0 +1,75 @@
+"""What goes to a model and what comes back, whatever runs the model."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    """A JPEG or a PNG."""
+
+    media_type: str
+    data: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Rubric:
+    """A rubric as a judge sees it. `label` is M1, M2, ... or E1, E2, ..."""
+
+    label: str
+    text: str
+    negative: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    """One user turn: the pictures, then the text."""
+
+    text: str
+    pictures: tuple[Picture, ...] = ()
+    schema: dict[str, Any] | None = None
+    # The parts of a rubric call, for a judge that is a classifier and reads no prose.
+    answer: str = ""
+    rubrics: tuple[Rubric, ...] = ()
+
+
+class Outcome(StrEnum):
+    ANSWERED = "answered"
+    CUT_OFF = "cut_off"
+    REFUSED = "refused"
+    FILTERED = "filtered"
+    EMPTY = "empty"
+    FAILED = "failed"
+
+    @property
+    def forfeits(self) -> bool:
+        """Whether the model is at fault, and so fails every rubric and loses its games."""
+        return self in (Outcome.REFUSED, Outcome.FILTERED, Outcome.EMPTY)
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """`text` holds no reasoning, and nothing that Postgres refuses. The outcome is never FAILED."""
+
+    text: str
+    outcome: Outcome = Outcome.ANSWERED
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
+class Blame(StrEnum):
+    """What to do about a request that brought no reply."""
+
+    TRANSIENT = "transient"  # try again with backoff
+    THROTTLED = "throttled"  # wait, then go on with fewer slots
+    ITEM = "item"  # this request can never succeed; others may
+    ENDPOINT = "endpoint"  # no request can succeed; stop the job
+
+
+class Fault(Exception):
+    """A request that brought no reply. `cause` is a stable word; `detail` names the HTTP status."""
+
+    def __init__(self, blame: Blame, cause: str, detail: str, retry_after: float | None = None) -> None:
+        super().__init__(detail)
+        self.blame, self.cause, self.detail, self.retry_after = blame, cause, detail, retry_after

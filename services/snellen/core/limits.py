@@ -1,0 +1,28 @@
+"""The limit on every input. docs/limits.md lists them for users."""
+
+MIB = 1 << 20
+
+MESSAGE_BYTES = 128 * MIB  # one request; base64 makes the largest image 86 MiB
+PAGE_BYTES = 3 * MIB  # under the 4 MiB that a gRPC client accepts by default
+PAGE_SIZE = 1_000
+BATCH_SIZE = 1_000
+
+ITEMS = 1_000_000
+IMAGES_PER_ITEM = 64
+IMAGE_BYTES = 64 * MIB
+IMAGE_PIXELS = 200_000_000
+IMAGE_PAGES = 64
+RUBRICS_PER_ITEM = 200
+DOMAINS = 1_000
+
+NAME_CHARS = 100
+ID_CHARS = 256
+RUBRIC_CHARS = 4_000
+PROMPT_CHARS = 100_000
+ANSWER_CHARS = 1_000_000
+METADATA_ENTRIES = 64
+METADATA_CHARS = 4_000
+
+REPLY_BYTES = 16 * MIB
+REPEATS = 100
+CONCURRENCY = 4_096

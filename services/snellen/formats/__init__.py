@@ -1,0 +1,1 @@
+"""Private. Reads and writes users' files."""

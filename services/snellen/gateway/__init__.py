@@ -1,0 +1,1 @@
+"""Private. The public door: gRPC, and JSON over HTTP."""

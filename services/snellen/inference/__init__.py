@@ -1,0 +1,1 @@
+"""Private. Gets answers from models."""

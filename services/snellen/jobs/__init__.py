@@ -1,0 +1,1 @@
+"""Private. Jobs, their plans, and named endpoints."""

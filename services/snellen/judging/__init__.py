@@ -1,0 +1,1 @@
+"""Private. Gets verdicts from judges."""

@@ -1,0 +1,1 @@
+"""Private. Benchmarks, items, rubrics and images."""

@@ -1,0 +1,1 @@
+"""Private. What every role runs on."""

@@ -1,0 +1,1 @@
+"""Private. The ways to run a model."""

@@ -1,0 +1,1 @@
+"""Private. Reports, comparisons and rankings."""
