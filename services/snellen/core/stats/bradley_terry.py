@@ -1,0 +1,127 @@
+"""The Bradley-Terry fit of a table of wins. Strengths are log odds; `elo.py` puts them on the Elo scale.
+
+The maximum likelihood exists only within a *tier*: models that can each reach every other through a chain
+of wins. Each tier gets its exact maximum, and a weak prior settles only how far apart the tiers are, so
+one unbeaten model does not disturb the gaps between the rest.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from snellen.core.stats.intervals import Floats, Ints
+
+ELO_PER_LOGIT = 400 / math.log(10)
+PRIOR_WIDTH = 400 / ELO_PER_LOGIT
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Strengths, of which only the differences within a group mean anything."""
+
+    strength: Floats
+    # Models in different groups never met, not even through others. Group 0 is the anchor's, else the largest.
+    group: Ints
+    tier: Ints
+    # Whether the model is outside its group's main tier, and so is placed by the prior.
+    by_prior: NDArray[np.bool_]
+    # [a, b]: the games between them if they share a tier, else 0.
+    games: Floats
+    # The covariance that comes from not knowing how far apart the tiers are.
+    tier_covariance: Floats
+
+    def chances(self) -> Floats:
+        """[a, b]: the chance that a beats b."""
+        return logistic(self.strength[:, None] - self.strength)
+
+    def same_tier(self) -> NDArray[np.bool_]:
+        return np.asarray(self.tier[:, None] == self.tier)
+
+    def covariance(self, scatter: Floats) -> Floats:
+        """The sandwich estimate. `scatter` sums the outer products of each cluster's surplus wins in tiers."""
+        bread = np.linalg.inv(information(self.games, self.chances()) + averaging(self.tier))
+        return np.asarray(bread @ scatter @ bread + self.tier_covariance)
+
+
+def logistic(logit: Floats) -> Floats:
+    return np.exp(-np.logaddexp(0, -logit))
+
+
+def information(games: Floats, chances: Floats) -> Floats:
+    curvature = games * chances * chances.T
+    return np.asarray(np.diag(curvature.sum(axis=1)) - curvature)
+
+
+def averaging(labels: Ints) -> Floats:
+    """The matrix that replaces each entry of a vector with the mean of those that share its label."""
+    same = labels[:, None] == labels
+    return np.asarray(same / same.sum(axis=1))
+
+
+def fit(wins: Floats, anchor: int | None = None) -> Fit:
+    """Fits `wins[a, b]`, the games that a won against b, with a tie as half a win each."""
+    group, tier = components(wins + wins.T > 0, anchor), components(wins > 0, anchor)
+    inner = wins * (tier[:, None] == tier)
+    # Penalising each tier's mean picks one of the equally likely solutions and changes no gap.
+    strength, _ = _maximise(inner, np.zeros(len(wins)), None, averaging(tier))
+    # Tiers are numbered as groups are, so a group's main tier is its lowest.
+    main = np.full(group.max() + 1, len(wins))
+    np.minimum.at(main, group, tier)
+    by_prior = tier != main[group]
+    covariance = np.zeros_like(wins)
+    if by_prior.any():
+        members = (tier[:, None] == np.unique(tier[by_prior])).astype(float)
+        prior = np.eye(members.shape[1]) / PRIOR_WIDTH**2
+        offsets, curvature = _maximise(wins - inner, strength, members, prior)
+        strength = strength + members @ offsets
+        covariance = members @ np.linalg.inv(curvature) @ members.T
+    return Fit(strength, group, tier, by_prior, inner + inner.T, covariance)
+
+
+def components(edges: NDArray[np.bool_], first: int | None = None) -> Ints:
+    """Numbers a graph's strongly connected components: the one that holds `first`, then the largest first."""
+    labels, reverse = np.full(len(edges), -1, np.intp), np.ascontiguousarray(edges.T)
+    for start in range(len(edges)):
+        if labels[start] < 0:
+            labels[_reach(reverse, start, _reach(edges, start, labels < 0))] = start
+    names, codes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    if first is not None:
+        sizes[codes[first]] = len(edges) + 1
+    return np.argsort(np.lexsort((names, -sizes)))[codes]
+
+
+def _reach(edges: NDArray[np.bool_], start: int, allowed: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    seen = frontier = np.arange(len(edges)) == start
+    while frontier.any():
+        frontier = edges[frontier].any(axis=0) & allowed & ~seen
+        seen = seen | frontier
+    return np.asarray(seen)
+
+
+def _maximise(wins: Floats, base: Floats, members: Floats | None, penalty: Floats) -> tuple[Floats, Floats]:
+    """Newton's method for strengths of `base + members @ x`. Returns x and the curvature there."""
+    games = wins + wins.T
+
+    def evaluate(x: Floats) -> tuple[float, Floats]:
+        strength = base + (x if members is None else members @ x)
+        surprise = np.logaddexp(0, strength - strength[:, None])
+        return float(np.sum(wins * surprise) + x @ penalty @ x / 2), np.exp(-surprise)
+
+    x = np.zeros(len(penalty))
+    loss, chances = evaluate(x)
+    for _ in range(500):
+        surplus, curvature = (wins - games * chances).sum(axis=1), information(games, chances)
+        if members is not None:
+            surplus, curvature = members.T @ surplus, members.T @ curvature @ members
+        gradient = surplus - penalty @ x
+        step = np.linalg.solve(curvature + penalty, gradient)
+        if np.abs(step).max() < 1e-9 or gradient @ step < 1e-18 * loss:
+            return x + step, curvature + penalty
+        # Lopsided records make a full step overshoot to where the likelihood is flat.
+        step *= min(1, 4 / np.abs(step).max())
+        while (trial := evaluate(x + step))[0] > loss * (1 + 1e-12):
+            step /= 2
+        x, (loss, chances) = x + step, trial
+    raise ArithmeticError("the Bradley-Terry fit did not converge")

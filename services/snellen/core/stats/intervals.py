@@ -1,0 +1,129 @@
+"""The 95% interval of a bounded mean, with whole items as the independent draws."""
+
+import math
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Bounds = tuple[float, float]
+
+SHARE: Bounds = (0.0, 1.0)
+SIGNED: Bounds = (-1.0, 1.0)
+TAIL = 0.025
+Z = NormalDist().inv_cdf(1 - TAIL)
+
+
+@dataclass(frozen=True)
+class Metric:
+    """An estimate with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+def t_quantile(freedom: ArrayLike, tail: float = TAIL) -> Floats:
+    """Student's upper quantile by Fisher's series: within 1% from 2 degrees of freedom at the usual tail."""
+    z, n = NormalDist().inv_cdf(1 - tail), np.maximum(np.asarray(freedom, dtype=float), 1)
+    terms = (
+        (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
+        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+        (z**3 + z) / 4,
+        z,
+    )
+    return np.where(n > 1, np.polyval(terms, 1 / n), 1 / math.tan(math.pi * tail))
+
+
+def unseen_share(items: ArrayLike) -> Floats:
+    """The largest share of a population that so many draws can plausibly miss altogether."""
+    return np.asarray(1 - TAIL ** (1 / np.maximum(np.asarray(items, dtype=float), 1)))
+
+
+@dataclass(frozen=True)
+class Sample:
+    """What an interval needs to know of the items behind an estimate."""
+
+    value: float
+    bounds: Bounds
+    items: int
+    variance: float
+    # The third moment over the second: how fast the variance grows as the mean does.
+    lean: float
+    # The effective share of the items, below 1 when their weights differ.
+    evenness: float
+
+    @classmethod
+    def from_influence(cls, value: float, influence: Floats, weights: Floats, bounds: Bounds) -> Self:
+        """For an estimate whose error is about the mean of `influence`, which has one entry per item."""
+        items, squares = len(influence), float(np.sum(influence**2))
+        return cls(
+            value=min(max(float(value), bounds[0]), bounds[1]),
+            bounds=bounds,
+            items=items,
+            variance=squares / max(items - 1, 1),
+            lean=float(np.sum(influence**3)) / squares if squares > 1e-20 else 0.0,
+            evenness=float(weights.mean() ** 2 / np.mean(weights**2)),
+        )
+
+    @classmethod
+    def from_ratio(cls, amounts: Floats, weights: Floats, bounds: Bounds = SHARE) -> Self | None:
+        """For the sum of the items' `amounts` over the sum of their `weights`. None if nothing has weight."""
+        counted = weights > 0
+        amounts, weights = amounts[counted], weights[counted]
+        if not len(weights):
+            return None
+        value = float(amounts.sum() / weights.sum())
+        return cls.from_influence(value, (amounts - value * weights) / weights.mean(), weights, bounds)
+
+    def interval(self, items: int | None = None) -> Metric:
+        """The interval, or what it would be with so many `items` of the same kind.
+
+        Like Wilson's, each end uses the variance that would hold if the mean lay there, which matters for
+        skewed scores. It also leaves room for items at either bound that the sample happened to miss, so
+        items that all agree never give zero width.
+        """
+        items = items or self.items
+        (floor, ceiling), effective = self.bounds, items * self.evenness
+        if items == 1:
+            return Metric(self.value, floor, ceiling)
+        scale = float(t_quantile(effective - 1)) ** 2 / items
+        shift = scale * self.lean / 2
+        reach = math.sqrt(shift**2 + scale * self.variance)
+        unseen = float(unseen_share(effective))
+        below = max(reach - shift, unseen * (self.value - floor))
+        above = max(reach + shift, unseen * (ceiling - self.value))
+        return Metric(self.value, max(self.value - below, floor), min(self.value + above, ceiling))
+
+
+def ratio(amounts: Floats, weights: Floats, bounds: Bounds = SHARE) -> Metric | None:
+    """The sum of the items' `amounts` over the sum of their `weights`. None if nothing has weight."""
+    sample = Sample.from_ratio(amounts, weights, bounds)
+    return sample.interval() if sample else None
+
+
+def mean(values: ArrayLike, bounds: Bounds = SHARE) -> Metric | None:
+    """The mean of one value per item. None if there are none."""
+    amounts = np.asarray(values, dtype=float)
+    return ratio(amounts, np.ones_like(amounts), bounds)
+
+
+class Clusters:
+    """Groups observations by the item that they belong to. Items keep their order of first appearance."""
+
+    def __init__(self, keys: Iterable[Hashable]) -> None:
+        self.position: dict[Hashable, int] = {}
+        self.codes = np.array([self.position.setdefault(key, len(self.position)) for key in keys], np.intp)
+        self.sizes = self.sums(np.ones(len(self.codes)))
+
+    def sums(self, values: ArrayLike) -> Floats:
+        return np.bincount(self.codes, np.asarray(values, dtype=float)).astype(float)
+
+    def means(self, values: ArrayLike) -> Floats:
+        return self.sums(values) / self.sizes
