@@ -12,6 +12,12 @@ IMAGES_PER_ITEM = 64
 IMAGE_BYTES = 64 * MIB
 IMAGE_PIXELS = 200_000_000
 IMAGE_PAGES = 64
+DOCUMENT_PIXELS = 1_000_000_000  # all the pages of a TIFF
+PICTURE_SIDE = 8_000  # a larger image is scaled down before a model sees it
+PICTURE_MIN_SIDE = 28  # a smaller one is scaled up
+PICTURE_BYTES = 15 * MIB  # a heavier one is compressed; base64 makes it 20 MiB
+ROW_CHARS = 128 * MIB  # one row of a file, with the images in it
+SHEET_CELLS = 50_000_000
 RUBRICS_PER_ITEM = 200
 DOMAINS = 1_000
 

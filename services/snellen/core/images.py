@@ -1,0 +1,220 @@
+"""Turns an image file into the pictures that a model is sent."""
+
+import io
+import math
+import struct
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cache
+from typing import TYPE_CHECKING
+
+from snellen.core import limits
+from snellen.core.chat import Picture
+from snellen.core.errors import InvalidArgument
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+# Not all that Pillow reads: some of its formats, such as EPS, run other programs.
+_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "TIFF", "WEBP", "AVIF")
+_PHOTOGRAPHS = ("JPEG", "MPO", "AVIF")
+_SUBFILE_TYPE = 254
+_PDF_DPI = 150
+_PDF_SIDE = 4_000
+
+_pdfium_lock = threading.Lock()  # pdfium is not thread-safe
+# The largest image takes gigabytes to convert, so large ones take turns.
+_large_lock = threading.Lock()
+_LARGE_PIXELS = 25_000_000
+
+
+def to_pictures(data: bytes) -> list[Picture]:
+    """One picture, or one per page. An ordinary JPEG or PNG keeps the very bytes that were given."""
+    if len(data) > limits.IMAGE_BYTES:
+        raise InvalidArgument(f"the image is over the limit of {limits.IMAGE_BYTES // limits.MIB} MiB")
+    if data[:1024].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"%PDF-"):
+        return _pdf_pages(data)
+    with _opened(data) as image:
+        if image.format == "TIFF":
+            return _tiff_pages(image)
+        with _turn(image):
+            if _is_ordinary(image, data):
+                return [Picture(f"image/{image.format}".lower(), data)]
+            return [_convert(image, limits.PICTURE_BYTES)]
+
+
+def shrink(picture: Picture, max_side: int) -> Picture:
+    """The same picture with no side longer than `max_side`."""
+    from snellen.core import pixels
+
+    if max_side < 1:
+        raise InvalidArgument(f"the longest side of an image must be at least 1, not {max_side}")
+    with _opened(picture.data) as image:
+        if max(image.size) <= max_side:
+            return picture
+        with _turn(image):
+            size = pixels.fitted(image.size, max_side)
+            image.draft(None, (2 * size[0], 2 * size[1]))
+            small = pixels.resized(pixels.to_rgb(image), size)
+            return pixels.encode(small, image.format in _PHOTOGRAPHS, limits.PICTURE_BYTES)
+
+
+@cache
+def _set_up_pillow() -> None:
+    from PIL import Image
+
+    # Pillow's own guard starts below our limit. It stays as a backstop, for frames and tiles.
+    Image.MAX_IMAGE_PIXELS = limits.IMAGE_PIXELS
+    warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+@contextmanager
+def _opened(data: bytes) -> Iterator["Image"]:
+    """Reads the header alone, and words whatever goes wrong while the image is decoded."""
+    from PIL import Image
+
+    _set_up_pillow()
+    try:
+        with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
+            _check_pixels(image.width * image.height)
+            yield image
+    except Image.DecompressionBombError:
+        raise InvalidArgument(f"the image is over the limit of {limits.IMAGE_PIXELS:,} pixels") from None
+    except Image.UnidentifiedImageError:
+        raise InvalidArgument(_unreadable(data)) from None
+    except (
+        OSError,
+        ValueError,
+        SyntaxError,
+        EOFError,
+        LookupError,
+        TypeError,
+        RuntimeError,
+        struct.error,
+    ) as error:
+        raise InvalidArgument(f"the image is damaged or cut short ({error})") from error
+
+
+def _unreadable(data: bytes) -> str:
+    start = data[:1024].lstrip().lower()
+    if not data:
+        return "the image is empty"
+    if start.startswith(b"version https://git-lfs"):
+        return "the image is a Git LFS pointer; fetch the file with `git lfs pull`"
+    if data.startswith((b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"II*\0", b"MM\0*")):
+        return "the image is damaged or cut short (its header cannot be read)"
+    if start.startswith((b"<!doctype html", b"<html")):
+        return "the image is a web page, not a picture"
+    if b"<svg" in start:
+        return "SVG images are not read; export it as PNG or PDF"
+    if data[4:12] in (b"ftypheic", b"ftypheix", b"ftypmif1"):
+        return "HEIC images are not read; export it as JPEG"
+    return "not an image in JPEG, PNG, WebP, AVIF, GIF, BMP, TIFF or PDF"
+
+
+def _check_pixels(count: int) -> None:
+    if count > limits.IMAGE_PIXELS:
+        raise InvalidArgument(f"the image has {count:,} pixels, over the limit of {limits.IMAGE_PIXELS:,}")
+
+
+def _turn(image: "Image") -> AbstractContextManager[object]:
+    return _large_lock if image.width * image.height > _LARGE_PIXELS else nullcontext()
+
+
+def _is_ordinary(image: "Image", data: bytes) -> bool:
+    """Whether every endpoint will show these bytes as a person sees them. If so, they do decode."""
+    from snellen.core import pixels
+
+    if image.format not in ("JPEG", "PNG") or image.mode not in ("RGB", "L", "RGBA"):
+        return False
+    if len(data) > limits.PICTURE_BYTES or not pixels.is_usable(image.size):
+        return False
+    if pixels.orientation(image) != 1:
+        return False
+    if image.format == "JPEG":
+        image.draft("L", (1, 1))  # reads all the data, but builds one pixel in 64
+        image.load()
+        return True
+    image.load()
+    bit_depth, whole = data[24], b"IEND" in data[-1024:]
+    if bit_depth != 8 or not whole or "transparency" in image.info or getattr(image, "is_animated", False):
+        return False
+    # Screenshots often have an alpha channel that hides nothing.
+    return image.mode != "RGBA" or image.getchannel("A").getextrema()[0] == 255
+
+
+def _convert(image: "Image", max_bytes: int) -> Picture:
+    from snellen.core import pixels
+
+    photograph = image.format in _PHOTOGRAPHS
+    image.draft(None, pixels.fitted(image.size, limits.PICTURE_SIDE))
+    image.load()
+    # Read after loading, which already turns a TIFF.
+    orientation = pixels.orientation(image)
+    return pixels.encode(
+        pixels.upright(pixels.usable(pixels.to_rgb(image)), orientation), photograph, max_bytes
+    )
+
+
+def _page_bytes(pages: int) -> int:
+    """The most that one page may take, so that all of them fit in one message."""
+    if pages > limits.IMAGE_PAGES:
+        raise InvalidArgument(f"the document is over the limit of {limits.IMAGE_PAGES} pages")
+    return min(limits.PICTURE_BYTES, limits.IMAGE_BYTES // max(1, pages))
+
+
+def _tiff_pages(image: "Image") -> list[Picture]:
+    pages, total = [], 0
+    for index in range(4 * limits.IMAGE_PAGES + 1):
+        try:
+            image.seek(index)
+        except EOFError:
+            break
+        # Bits 0 and 2 mark a thumbnail or a mask of another page.
+        if index == 0 or not image.getexif().get(_SUBFILE_TYPE, 0) & 0b101:
+            pages.append(index)
+            _check_pixels(image.width * image.height)
+            total += image.width * image.height
+    else:
+        _page_bytes(index)
+    max_bytes = _page_bytes(len(pages))
+    if total > limits.DOCUMENT_PIXELS:
+        raise InvalidArgument(
+            f"the pages have {total:,} pixels, over the limit of {limits.DOCUMENT_PIXELS:,}"
+        )
+    pictures = []
+    for index in pages:
+        image.seek(index)
+        with _turn(image):
+            pictures.append(_convert(image, max_bytes))
+    return pictures
+
+
+def _pdf_pages(data: bytes) -> list[Picture]:
+    with _pdfium_lock:
+        import pypdfium2 as pdfium
+
+        from snellen.core import pixels
+
+        try:
+            # Closed here, since the garbage collector would call pdfium without the lock.
+            with pdfium.PdfDocument(data) as document:
+                max_bytes = _page_bytes(len(document))
+                document.init_forms()  # or filled-in fields are blank
+                pictures = []
+                for page in document:
+                    scale = min(_PDF_DPI / 72, math.nextafter(_PDF_SIDE / max(*page.get_size(), 1), 0))
+                    bitmap = page.render(scale=scale)
+                    image = bitmap.to_pil().convert("RGB")
+                    bitmap.close()
+                    page.close()
+                    pictures.append(pixels.encode(pixels.usable(image), False, max_bytes))
+        except (pdfium.PdfiumError, ValueError) as error:
+            if "password" in str(error).lower():
+                raise InvalidArgument("the PDF needs a password; save a copy without one") from None
+            raise InvalidArgument(f"the PDF is damaged or cut short ({error})") from None
+    if not pictures:
+        raise InvalidArgument("the PDF has no pages")
+    return pictures

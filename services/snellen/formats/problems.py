@@ -1,0 +1,46 @@
+"""Collects a file's bad rows, so that one error can list them all."""
+
+from snellen.core.errors import InvalidArgument
+
+LISTED = 1_000
+_CAUSE_CHARS = 500
+
+
+class Problems:
+    """True once anything was added. Past `LISTED` problems it only counts."""
+
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+        self._count = 0
+
+    def add(self, place: str, cause: str) -> None:
+        self._count += 1
+        if len(self._lines) < LISTED:
+            short = cause if len(cause) <= _CAUSE_CHARS else cause[:_CAUSE_CHARS] + "..."
+            self._lines.append(f"{place}: {short}")
+
+    def __len__(self) -> int:
+        return self._count
+
+    def error(self) -> InvalidArgument:
+        if self._count == 1:
+            return InvalidArgument(self._lines[0])
+        unlisted = self._count - len(self._lines)
+        lines = [*self._lines, f"and {unlisted:,} more"] if unlisted else self._lines
+        return InvalidArgument("\n  ".join([f"{self._count:,} problems:", *lines]))
+
+    def raise_any(self) -> None:
+        if self._count:
+            raise self.error()
+
+
+class BadCell(Exception):
+    """What is wrong with one row. The reader that catches it knows the place."""
+
+
+class BadFile(Exception):
+    """Something after which no more rows can be read. `place` is empty for the file as a whole."""
+
+    def __init__(self, cause: str, place: str = "") -> None:
+        super().__init__(cause)
+        self.place = place
