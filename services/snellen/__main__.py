@@ -1,0 +1,3 @@
+from snellen.cli.main import main
+
+main()

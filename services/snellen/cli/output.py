@@ -1,0 +1,38 @@
+"""Where the command writes: results on stdout, everything else on stderr."""
+
+import sys
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from google.protobuf.message import Message
+    from rich.console import Console
+
+# Models' and users' text must not drive the terminal.
+_CONTROLS = dict.fromkeys([*range(9), *range(11, 32), *range(127, 160)], "\N{REPLACEMENT CHARACTER}")
+
+
+@cache
+def console(*, stderr: bool = False) -> "Console":
+    """A console on which text is never markup."""
+    from rich.console import Console
+
+    stream = sys.stderr if stderr else sys.stdout
+    width = None if stream.isatty() else 160
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+
+
+def plain(text: str) -> str:
+    return text.translate(_CONTROLS)
+
+
+def say(text: str, style: str = "") -> None:
+    console(stderr=True).print(plain(text), style=style, soft_wrap=True)
+
+
+def print_json(message: "Message") -> None:
+    from snellen.formats.api_json import to_json
+
+    sys.stdout.flush()
+    sys.stdout.buffer.write(to_json(message, indent=True) + b"\n")
+    sys.stdout.flush()
