@@ -73,7 +73,7 @@ def _set_up_pillow() -> None:
 @contextmanager
 def _opened(data: bytes) -> Iterator["Image"]:
     """Reads the header alone, and words whatever goes wrong while the image is decoded."""
-    from PIL import Image
+    from PIL import Image, UnidentifiedImageError
 
     _set_up_pillow()
     try:
@@ -82,7 +82,7 @@ def _opened(data: bytes) -> Iterator["Image"]:
             yield image
     except Image.DecompressionBombError:
         raise InvalidArgument(f"the image is over the limit of {limits.IMAGE_PIXELS:,} pixels") from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise InvalidArgument(_unreadable(data)) from None
     except (
         OSError,

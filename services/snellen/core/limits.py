@@ -18,6 +18,8 @@ PICTURE_MIN_SIDE = 28  # a smaller one is scaled up
 PICTURE_BYTES = 15 * MIB  # a heavier one is compressed; base64 makes it 20 MiB
 ROW_CHARS = 128 * MIB  # one row of a file, with the images in it
 SHEET_CELLS = 50_000_000
+ANSWERS = 5_000_000  # in one file
+LABELS = 1_000_000  # in one file
 RUBRICS_PER_ITEM = 200
 DOMAINS = 1_000
 

@@ -13,22 +13,18 @@ from typing import NamedTuple
 
 from snellen.core import limits
 from snellen.formats import hub
-from snellen.formats.cells import first, is_blank, show, to_id, to_mapping, to_text
+from snellen.formats.cells import ID, IMAGE, INSTRUCTION, first, is_blank, show, to_id, to_mapping, to_text
 from snellen.formats.image_cells import MissingImage, read_images
 from snellen.formats.problems import BadCell, Problems
 from snellen.formats.rubric_cells import is_rubric_column, read_rubrics
 from snellen.formats.tables import SUFFIXES, Row, read_rows, table_suffix
 from snellen.v1 import rubrics_pb2
 
-# A field is read from the first of its names that a row has.
-ID = ("id", "item_id", "question_id", "index")
-IMAGE = ("image", "images", "image_path", "image_paths", "image_file", "file_name", "filename", "image_url")
-INSTRUCTION = ("instruction", "instructions", "question", "prompt")
-DOMAIN = ("domain", "category")
+_DOMAIN = ("domain", "category")
 # Columns that hold one reference answer, with the name that it is kept under.
 _REFERENCES = {"claude3_sonnet": "claude3_sonnet", "reference_answer": "reference"}
 _OTHERS = ("must_right", "easy_wrong", "reference_answers", "model_labelled", "metadata", "language")
-_COLUMNS = (*ID, *IMAGE, *INSTRUCTION, *DOMAIN, *_OTHERS, *_REFERENCES, "model_labeled")
+_COLUMNS = (*ID, *IMAGE, *INSTRUCTION, *_DOMAIN, *_OTHERS, *_REFERENCES, "model_labeled")
 _NUMBERED_IMAGE = re.compile(r"image_?(\d{1,3})")
 _REFERENCE_CHARS = 64  # VLMEvalKit takes an image cell up to this long as another row's index
 
@@ -90,7 +86,7 @@ def _item(item_id: str, cells: Mapping[str, object]) -> rubrics_pb2.Item:
     item = rubrics_pb2.Item(
         id=item_id,
         instruction=to_text(first(cells, INSTRUCTION), "instruction").strip(),
-        domain=to_text(first(cells, DOMAIN), "domain").strip(),
+        domain=to_text(first(cells, _DOMAIN), "domain").strip(),
         rubrics=read_rubrics(cells),
     )
     references = {model: cells[name] for name, model in _REFERENCES.items() if not is_blank(cells.get(name))}
@@ -133,7 +129,7 @@ def _is_well_spelt(row: Row, reported: set[str], problems: Problems) -> bool:
 @lru_cache(maxsize=64)
 def _suspects(names: tuple[str, ...]) -> list[tuple[str, str]]:
     wanted = ["must_right", "easy_wrong", "reference_answers", "model_labelled"]
-    wanted += [name for group in (INSTRUCTION, DOMAIN) if not set(group) & set(names) for name in group]
+    wanted += [name for group in (INSTRUCTION, _DOMAIN) if not set(group) & set(names) for name in group]
     suspects = []
     for name in names:
         if name in _COLUMNS or is_rubric_column(name):

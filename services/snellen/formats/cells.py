@@ -8,12 +8,17 @@ import warnings
 from collections.abc import Iterable, Mapping
 
 from snellen.core import limits
+from snellen.core.text import storable
 from snellen.formats.json_rows import DECODER
 from snellen.formats.problems import BadCell
 
+# A field is read from the first of its names that a row has.
+ID = ("id", "item_id", "question_id", "index")
+IMAGE = ("image", "images", "image_path", "image_paths", "image_file", "file_name", "filename", "image_url")
+INSTRUCTION = ("instruction", "instructions", "question", "prompt")
+
 _TRUE = {"true", "yes", "y", "t", "1", "1.0"}
 _FALSE = {"false", "no", "n", "f", "0", "0.0"}
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _FORMULA = re.compile(r"['\t\r\n]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 # What a spreadsheet would turn into a number, a date or a truth value: 007, 1e3, 3-4, MAR1, TRUE.
 _CONVERTED = re.compile(
@@ -69,9 +74,7 @@ def to_text(value: object, what: str) -> str:
     if isinstance(value, str):
         if "\r" in value:
             value = value.replace("\r\n", "\n").replace("\r", "\n")
-        if value.isascii() and "\0" not in value:
-            return value
-        return _UNSTORABLE.sub(lambda found: "" if found[0] == "\0" else "\ufffd", value)
+        return storable(value)
     if is_blank(value):
         return ""
     if isinstance(value, bool):

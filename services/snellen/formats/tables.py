@@ -16,7 +16,7 @@ from snellen.formats import grid_rows, json_rows
 from snellen.formats.problems import BadCell, BadFile, Problems
 from snellen.formats.rows import Row, by_column, refuse_doubles, snake_case
 
-__all__ = ["SUFFIXES", "Row", "read_rows", "snake_case", "table_suffix"]
+__all__ = ["SUFFIXES", "Row", "read_rows", "snake_case", "table_stem", "table_suffix"]
 
 _JSON_LINES = (".jsonl", ".ndjson")
 _DELIMITED = (".csv", ".tsv")
@@ -63,6 +63,13 @@ def table_suffix(name: str) -> str:
     return Path(name.lower().removesuffix(".gz")).suffix
 
 
+def table_stem(name: str) -> str:
+    """The name without its format's suffixes."""
+    while Path(name).suffix.lower() in (*SUFFIXES, ".gz", ".txt"):
+        name = name.rpartition(".")[0]
+    return name
+
+
 def _read(path: Path, expected: Collection[str], problems: Problems, stack: ExitStack) -> Iterator[Row]:
     stream = stack.enter_context(path.open("rb"))
     if zipped := stream.peek(2).startswith(_GZIP):
@@ -92,6 +99,7 @@ def _read(path: Path, expected: Collection[str], problems: Problems, stack: Exit
         return json_rows.read_lines(text, path.name, problems)
     if suffix == ".json" or opening.startswith('{"' if suffix in _DELIMITED else ("{", "[")):
         return json_rows.read_document(text, path.name, expected, problems)
+    text.reconfigure(newline="")  # line ends inside a cell are part of it
     return grid_rows.read_delimited(text, path.name, expected, problems)
 
 
