@@ -50,7 +50,7 @@ def _stakes(weights: Floats) -> Floats:
 
 def _gains(heights: Floats, stakes: Floats, level: float) -> Floats:
     """[gambler, item]: the log of the factor by which wealth grows. Heights are above the lower bound."""
-    return np.log1p(_BOLDNESS[:, None] * (stakes * (heights / level - 1)))
+    return np.asarray(np.log1p(_BOLDNESS[:, None] * (stakes * (heights / level - 1))))
 
 
 def _least_height(heights: Floats, stakes: Floats, mean: float) -> float:

@@ -22,7 +22,7 @@ class Fit:
     """Strengths, of which only the differences within a group mean anything."""
 
     strength: Floats
-    # Models in different groups never met, not even through others. Group 0 is the anchor's, else the largest.
+    # Different groups never met, not even through others. Group 0 is the anchor's, else the largest.
     group: Ints
     tier: Ints
     # Whether the model is outside its group's main tier, and so is placed by the prior.
@@ -40,7 +40,7 @@ class Fit:
         return np.asarray(self.tier[:, None] == self.tier)
 
     def covariance(self, scatter: Floats) -> Floats:
-        """The sandwich estimate. `scatter` sums the outer products of each cluster's surplus wins in tiers."""
+        """The sandwich estimate. `scatter` sums the outer products of each cluster's surplus wins."""
         bread = np.linalg.inv(information(self.games, self.chances()) + averaging(self.tier))
         return np.asarray(bread @ scatter @ bread + self.tier_covariance)
 
@@ -72,8 +72,16 @@ def fit(wins: Floats, anchor: int | None = None) -> Fit:
     by_prior = tier != main[group]
     covariance = np.zeros_like(wins)
     if by_prior.any():
-        members = (tier[:, None] == np.unique(tier[by_prior])).astype(float)
-        prior = np.eye(members.shape[1]) / PRIOR_WIDTH**2
+        tiers, examples = np.unique(tier, return_index=True)
+        groups, free = group[examples], by_prior[examples]
+        # The prior is centred on the anchor. Without one it is centred on the mean of the group's tiers,
+        # so that it does not matter which of them is called the main one.
+        centre = averaging(groups)
+        if anchor is not None:
+            centre[groups == 0] = 0
+            strength = strength - strength[anchor] * (tier == 0)
+        prior = (np.eye(len(tiers)) - centre)[np.ix_(free, free)] / PRIOR_WIDTH**2
+        members = (tier[:, None] == tiers[free]).astype(float)
         offsets, curvature = _maximise(wins - inner, strength, members, prior)
         strength = strength + members @ offsets
         covariance = members @ np.linalg.inv(curvature) @ members.T

@@ -68,7 +68,7 @@ class Sample:
             bounds=bounds,
             items=items,
             variance=squares / max(items - 1, 1),
-            lean=float(np.sum(influence**3)) / squares if squares > 1e-20 else 0.0,
+            lean=float(np.sum(influence**2 * influence)) / squares if squares > 1e-20 else 0.0,
             evenness=float(weights.mean() ** 2 / np.mean(weights**2)),
         )
 

@@ -1,0 +1,116 @@
+"""Style control: Bradley-Terry with terms for the answers' length and Markdown."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from snellen.core.errors import InvalidArgument
+from snellen.core.stats import sandwich
+from snellen.core.stats.bradley_terry import ELO_PER_LOGIT, PRIOR_WIDTH, Fit, averaging, logistic
+from snellen.core.stats.elo import PRIOR_REACH
+from snellen.core.stats.games import Games
+from snellen.core.stats.intervals import Floats, Ints, Metric, t_quantile, unseen_share
+from snellen.core.stats.pairwise import game_points, game_weights
+
+FEATURES = ("length", "headings", "list_items", "bold")
+_MARKDOWN = (
+    re.compile(r"^ {0,3}#{1,6}[ \t]", re.MULTILINE),
+    re.compile(r"^[ \t]*(?:[-*+]|\d{1,9}[.)])[ \t]", re.MULTILINE),
+    re.compile(r"\*\*[^*\n]+\*\*|__[^_\n]+__"),
+)
+
+# The counts of `FEATURES` in each answer, by (model, question).
+Styles = Mapping[tuple[str, str], tuple[int, ...]]
+
+
+@dataclass(frozen=True)
+class StyleFit:
+    # The plain fit, with the strengths that the models would have if both sides always had the same style.
+    fit: Fit
+    covariance: Floats
+    # The Elo points that twice as much of a feature is worth. Those that never differ are left out.
+    effects: dict[str, Metric]
+
+
+def measure(answer: str) -> tuple[int, ...]:
+    """An answer's counts of `FEATURES`. Length is in characters, which needs no tokenizer."""
+    return len(answer), *(len(pattern.findall(answer)) for pattern in _MARKDOWN)
+
+
+def contrasts(games: Games, styles: Styles) -> Floats:
+    """[game, feature]: 3 (a - b) / (a + b), which is 1 when a has twice as much as b."""
+    questions = [games.question.names[code] for code in games.question.codes.tolist()]
+    if "" in questions:
+        raise InvalidArgument("Style control needs a question_id on every vote, to find its two answers.")
+    try:
+        a, b = (
+            np.array([styles[side.names[c], q] for c, q in zip(side.codes.tolist(), questions, strict=True)])
+            for side in (games.model_a, games.model_b)
+        )
+    except KeyError as error:
+        model, question = error.args[0]
+        raise InvalidArgument(
+            f"Style control needs both answers of a game, but {model!r} has none for question {question!r}."
+        ) from None
+    return np.asarray(3 * (a - b) / np.maximum(a + b, 1))
+
+
+def control(fit: Fit, a: Ints, b: Ints, margin: Floats, cluster: Ints, features: Floats) -> StyleFit:
+    """Refits the games within tiers. The gaps between tiers stay as the plain fit has them."""
+    inner = fit.tier[a] == fit.tier[b]
+    a, b, margin, cluster, features = (column[inner] for column in (a, b, margin, cluster, features))
+    used = features.any(axis=0)
+    features, size, tiers = features[:, used], len(fit.strength), averaging(fit.tier)
+    weights, points, total = game_weights(margin), game_points(margin), size + int(used.sum())
+    # The weak prior keeps an effect finite when a feature alone decides every game.
+    penalty = np.eye(total) / PRIOR_WIDTH**2
+    penalty[:size, :size] = tiers
+
+    def by_model(values: Floats) -> Floats:
+        return np.asarray(np.bincount(a, values, size) - np.bincount(b, values, size), dtype=float)
+
+    def evaluate(x: Floats) -> tuple[float, Floats]:
+        lead = x[a] - x[b] + features @ x[size:]
+        return float(weights @ (np.logaddexp(0, lead) - points * lead) + x @ penalty @ x / 2), logistic(lead)
+
+    x = np.zeros(total)
+    loss, chance = evaluate(x)
+    for _ in range(500):
+        surplus, spread = weights * (points - chance), weights * chance * (1 - chance)
+        cross = np.array([by_model(spread * column) for column in features.T]).reshape(-1, size)
+        curvature = penalty + np.block(
+            [[sandwich.laplacian(a, b, spread, size), cross.T], [cross, (features.T * spread) @ features]]
+        )
+        gradient = np.concatenate([by_model(surplus), surplus @ features]) - penalty @ x
+        step = np.linalg.solve(curvature, gradient)
+        if np.abs(step).max() < 1e-9 or gradient @ step < 1e-18 * loss:
+            break
+        step *= min(1, 4 / np.abs(step).max())
+        while (trial := evaluate(x + step))[0] > loss * (1 + 1e-12):
+            step /= 2
+        x, (loss, chance) = x + step, trial
+    else:
+        raise ArithmeticError("the style-controlled fit did not converge")
+
+    middle = sandwich.scatter(
+        np.tile(cluster, 2 + total - size),
+        np.concatenate([a, b, np.repeat(np.arange(size, total), len(a))]),
+        np.concatenate([surplus, -surplus, (features.T * surplus).ravel()]),
+        total,
+    )
+    # Where style and model cannot be told apart, the prior's own variance is all that there is.
+    middle[size:, size:] += penalty[size:, size:]
+    bread = np.linalg.inv(curvature)
+    covariance = bread @ middle @ bread
+    questions = [len(np.unique(cluster[column != 0])) for column in features.T]
+    cautious = t_quantile(np.array(questions) - 1) * np.sqrt(np.diag(covariance)[size:])
+    reach = np.minimum(np.maximum(cautious, unseen_share(questions)), PRIOR_REACH)
+    names = [name for name, varies in zip(FEATURES, used, strict=True) if varies]
+    effects = {
+        name: Metric(*(float(ELO_PER_LOGIT * end) for end in (value, value - half, value + half)))
+        for name, value, half in zip(names, x[size:], reach, strict=True)
+    }
+    styled = replace(fit, strength=x[:size] + tiers @ fit.strength)
+    return StyleFit(styled, covariance[:size, :size] + fit.tier_covariance, effects)
