@@ -1,0 +1,123 @@
+"""The one thread that loads and runs local models.
+
+One is enough, since torch spreads each operation over the cores. It is a daemon, unlike an executor's
+threads, so that Ctrl-C does not wait for an answer or a download.
+"""
+
+import asyncio
+import atexit
+import queue
+import threading
+from collections import OrderedDict
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, cast
+
+from snellen.core.chat import Blame, Fault
+
+T = TypeVar("T")
+
+MODELS_IN_MEMORY = 3  # a candidate, a baseline and a judge
+_EXIT_SECONDS = 3
+
+
+class _Abandoned(BaseException):
+    """Unwinds work that nobody waits for, past any library's `except Exception`."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Task:
+    work: Callable[[], Any]
+    result: Future[Any] = field(default_factory=Future)
+    abandoned: threading.Event = field(default_factory=threading.Event)
+
+
+_tasks: queue.SimpleQueue[_Task] = queue.SimpleQueue()
+_models: OrderedDict[str, object] = OrderedDict()
+_starting, _busy, _exiting = threading.Lock(), threading.Lock(), threading.Event()
+_thread: threading.Thread | None = None
+_current: _Task | None = None
+
+
+async def run(work: Callable[[], T]) -> T:
+    """Does the work in its turn. Raises only Fault. If cancelled, the work ends at its next checkpoint."""
+    _start()
+    task = _Task(work)
+    _tasks.put(task)
+    try:
+        return cast(T, await asyncio.wrap_future(task.result))
+    finally:
+        task.abandoned.set()
+
+
+def checkpoint(*_: object) -> None:
+    """Called by work, often, so that it can be stopped."""
+    if _exiting.is_set() or (_current is not None and _current.abandoned.is_set()):
+        raise _Abandoned
+
+
+def loaded(name: str, load: Callable[[str, bool], T]) -> T:
+    """The model of that name, for work on this thread. `load` takes the name and whether to stay offline."""
+    if name not in _models:
+        while len(_models) >= MODELS_IN_MEMORY:
+            _models.popitem(last=False)
+        try:
+            _models[name] = _load(name, load)
+        except Exception as error:
+            raise Fault(Blame.ENDPOINT, "model_not_loaded", f"Cannot load {name}: {_brief(error)}") from error
+    _models.move_to_end(name)
+    return cast(T, _models[name])
+
+
+def _load(name: str, load: Callable[[str, bool], T]) -> T:
+    # Online, the hub is asked about every file, even a cached one, and each question can time out.
+    try:
+        return load(name, True)
+    except (OSError, ValueError, TypeError, AttributeError):  # what transformers makes of a missing file
+        return load(name, False)
+
+
+def _start() -> None:
+    global _thread
+    with _starting:
+        if _thread is None:
+            _thread = threading.Thread(target=_serve, name="local-models", daemon=True)
+            _thread.start()
+            atexit.register(_leave_torch)
+
+
+def _serve() -> None:
+    global _current
+    while True:
+        _current = task = _tasks.get()
+        with _busy:
+            if task.result.set_running_or_notify_cancel():
+                _do(task)
+
+
+def _do(task: _Task) -> None:
+    try:
+        checkpoint()
+        task.result.set_result(task.work())
+    except Fault as fault:
+        task.result.set_exception(fault)
+    except _Abandoned:
+        task.result.set_exception(Fault(Blame.TRANSIENT, "interrupted", "The local model was stopped."))
+    except ImportError as error:
+        detail = f'{_brief(error)}. In a clone of Snellen, run: pip install ".[local]"'
+        task.result.set_exception(Fault(Blame.ENDPOINT, "model_not_loaded", detail))
+    except Exception as error:
+        task.result.set_exception(
+            Fault(Blame.ITEM, "model_error", f"The local model failed: {_brief(error)}")
+        )
+
+
+def _leave_torch() -> None:
+    """A daemon thread that is inside torch when Python ends aborts the process."""
+    _exiting.set()
+    _busy.acquire(timeout=_EXIT_SECONDS)
+
+
+def _brief(error: Exception) -> str:
+    return " ".join(str(error).split())[:400] or type(error).__name__
