@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from snellen import __version__
+from snellen.cli import rate
 from snellen.cli.exits import Exit, exit_for
 from snellen.cli.output import say
 from snellen.core.errors import SnellenError
@@ -55,6 +56,8 @@ def _options(
 
 
 # commands
+app.command()(rate.rate)
+app.command()(rate.correlate)
 
 
 def main() -> None:

@@ -6,7 +6,7 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from snellen.cli.output import console
+from snellen.cli.output import console, plain
 from snellen.v1.metric_pb2 import Metric
 from snellen.v1.ratings_pb2 import Correlation, Matchup, Rating, Ratings
 
@@ -66,7 +66,7 @@ def _print_table(subject: str, ratings: Sequence[Rating], games: int, baseline: 
         is_name = name == "Model"
         table.add_column(name, justify="left" if is_name else "right", no_wrap=not is_name, overflow="fold")
     for rating in ratings:
-        table.add_row(*(_text(cell(rating)) for cell in columns.values()))
+        table.add_row(*(Text(plain(cell(rating))) for cell in columns.values()))
     console().print(table)
     for rating in ratings:
         if rating.note:
@@ -93,10 +93,5 @@ def _metric(metric: Metric, form: str) -> str:
     return f"{metric.value:{form}} ({metric.low:{form}} to {metric.high:{form}})"
 
 
-def _text(text: str) -> Text:
-    """Names come from users' files, so they may hold neither markup nor a terminal's escape codes."""
-    return Text("".join(c if c.isprintable() or c == "\n" else "\ufffd" for c in text))
-
-
 def _say(text: str) -> None:
-    console().print(_text(text), soft_wrap=True)
+    console().print(Text(plain(text)), soft_wrap=True)

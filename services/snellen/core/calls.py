@@ -1,0 +1,144 @@
+"""The kinds of model call: what each asks, and how its reply is read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from enum import StrEnum
+from typing import Any, NotRequired, TypedDict
+
+from snellen.core import probe, prompts, verdicts
+from snellen.core.chat import Outcome, Prompt, Reply, Rubric
+
+_REMINDER = "\n\nReply in exactly the format asked for above, and leave nothing out."
+
+
+class Kind(StrEnum):
+    PROBE = "probe"
+    ANSWER = "answer"
+    RUBRIC = "rubric"  # needs the answer
+    PAIRWISE = "pairwise"  # needs the answer, then the baseline's; variant 0 shows the baseline first
+
+
+class RubricInput(TypedDict):
+    id: str
+    text: str
+    must_right: bool
+    negative: bool
+
+
+class Input(TypedDict):
+    """What the calls at one position are about. It is stored, so keys can be added but not changed."""
+
+    item_id: str
+    instruction: str
+    rubrics: list[RubricInput]
+    images: list[str]  # hashes, reached through `revision`
+    revision: str
+    domain: str
+    input_hash: str
+    pictures: NotRequired[list[tuple[str, str]]]  # media type and base64, where there is no revision
+
+
+class Options(TypedDict, total=False):
+    """How one lane's calls are made."""
+
+    judge_id: str
+    rubric_template: str
+    pairwise_template: str
+    fresh_verdicts: bool
+    sees_images: bool
+    gives_verdicts: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """`data` has `verdicts` as [met, evidence] in the rubrics' order, a `label`, or `warnings`."""
+
+    outcome: Outcome
+    text: str = ""
+    data: dict[str, Any] = field(default_factory=dict)
+    cause: str = ""
+    detail: str = ""
+    origin: str = ""  # where it came from, if not from asking the model
+    seconds: float | None = None
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome == Outcome.FAILED
+
+
+BY_RULE = "rule"
+
+
+def failure(cause: str, detail: str, origin: str = "") -> Result:
+    return Result(Outcome.FAILED, cause=cause, detail=detail, origin=origin)
+
+
+def labelled(rubrics: Sequence[RubricInput]) -> list[Rubric]:
+    """The rubrics under the labels that a judge sees, whatever their ids."""
+    counts = {"M": 0, "E": 0}
+    result = []
+    for rubric in rubrics:
+        letter = "M" if rubric["must_right"] else "E"
+        counts[letter] += 1
+        result.append(Rubric(f"{letter}{counts[letter]}", rubric["text"], rubric["negative"]))
+    return result
+
+
+def by_rule(kind: Kind, subject: Input, variant: int, needs: Sequence[Result]) -> Result | None:
+    """The result of a call that needs no judge, because an answer is missing or forfeits."""
+    for need in needs:
+        if need.failed:
+            return failure(need.cause, need.detail, BY_RULE)
+    if not any(need.outcome.forfeits for need in needs):
+        return None
+    if kind == Kind.RUBRIC:
+        data = {"verdicts": [[False, ""] for _ in subject["rubrics"]]}
+        return Result(Outcome.ANSWERED, data=data, origin=BY_RULE)
+    a, b = (need.outcome.forfeits for need in _as_shown(needs, variant))
+    label = "A=B" if a and b else "B>>A" if a else "A>>B"
+    return Result(Outcome.ANSWERED, data={"label": label}, origin=BY_RULE)
+
+
+def _as_shown(needs: Sequence[Result], variant: int) -> tuple[Result, Result]:
+    answer, baseline = needs
+    return (answer, baseline) if variant else (baseline, answer)
+
+
+def shows_images(kind: Kind) -> bool:
+    return kind in (Kind.ANSWER, Kind.PAIRWISE)
+
+
+def probe_prompt(options: Options) -> Prompt:
+    return probe.probe_prompt(options.get("sees_images", True), options.get("gives_verdicts", False))
+
+
+def render(kind: Kind, subject: Input, variant: int, needs: Sequence[Result], options: Options) -> Prompt:
+    """The prompt for a call about an item, still without the item's pictures."""
+    instruction = subject["instruction"]
+    if kind == Kind.RUBRIC:
+        template = options.get("rubric_template", "")
+        return prompts.rubric_prompt(needs[0].text, labelled(subject["rubrics"]), instruction, template)
+    if kind == Kind.PAIRWISE:
+        a, b = _as_shown(needs, variant)
+        return prompts.pairwise_prompt(instruction, a.text, b.text, (), options.get("pairwise_template", ""))
+    return Prompt(instruction)
+
+
+def with_reminder(prompt: Prompt) -> Prompt:
+    """At temperature 0, the very same prompt would bring the same unreadable reply."""
+    return replace(prompt, text=prompt.text + _REMINDER)
+
+
+def read(kind: Kind, prompt: Prompt, reply: Reply, needs: Sequence[Result]) -> Result:
+    """Raises `Unreadable` if a judge's reply holds no whole verdict."""
+    if kind == Kind.ANSWER:
+        return Result(reply.outcome, reply.text)
+    if kind == Kind.PROBE:
+        return Result(reply.outcome, reply.text, {"warnings": probe.probe_warnings(prompt, reply)})
+    if reply.outcome != Outcome.ANSWERED:
+        raise verdicts.Unreadable(f"the reply was {reply.outcome.replace('_', ' ')}")
+    if kind == Kind.PAIRWISE:
+        label = verdicts.parse_label(reply.text, [need.text for need in needs])
+        return Result(Outcome.ANSWERED, reply.text, {"label": label})
+    found = verdicts.parse_verdicts(reply.text, [rubric.label for rubric in prompt.rubrics], prompt.answer)
+    return Result(Outcome.ANSWERED, data={"verdicts": [[each.met, each.evidence] for each in found]})

@@ -1,0 +1,43 @@
+"""Checks items, and hashes them into a revision's id."""
+
+import hashlib
+import re
+
+from snellen.core import limits
+from snellen.core.checks import check_count, check_metadata, check_text
+from snellen.core.errors import InvalidArgument
+from snellen.runtime.items import complete_rubrics
+from snellen.runtime.messages import digest
+from snellen.v1.rubrics_pb2 import Item
+
+_VERSION = b"snellen revision 1\n"
+_SHA256 = re.compile(r"[0-9a-f]{64}")
+
+
+def complete(item: Item) -> None:
+    """Checks an item and fills in its defaults."""
+    item.ClearField("input_hash")
+    item.DiscardUnknownFields()
+    check_text("The id", item.id, limits.ID_CHARS, required=True)
+    if not item.images:
+        raise InvalidArgument("An item needs an image.")
+    check_count("images", item.images, limits.IMAGES_PER_ITEM)
+    if not all(_SHA256.fullmatch(sha) for sha in item.images):
+        raise InvalidArgument("An image is named by its SHA-256, in lower-case hex.")
+    check_text("The instruction", item.instruction, limits.PROMPT_CHARS)
+    check_text("The domain", item.domain, limits.ID_CHARS)
+    complete_rubrics(item.rubrics)
+    check_metadata("metadata", item.metadata)
+    check_count("reference_answers", item.reference_answers, limits.METADATA_ENTRIES)
+    for model, text in item.reference_answers.items():
+        check_text("A reference answer's model", model, limits.ID_CHARS, required=True)
+        check_text(f"The reference answer of {model}", text, limits.ANSWER_CHARS)
+
+
+def item_hash(fields: dict[str, object]) -> str:
+    """The canonical form is the item's JSON with sorted keys and without absent fields."""
+    return digest(fields)
+
+
+def revision_id(item_hashes: bytes) -> str:
+    return hashlib.sha256(_VERSION + item_hashes).hexdigest()

@@ -1,0 +1,57 @@
+"""Stores images, each with the pictures that models are sent."""
+
+import asyncio
+import hashlib
+
+from snellen.core.chat import Picture
+from snellen.core.errors import InvalidArgument, NotFound
+from snellen.core.images import to_pictures
+from snellen.rubrics.store import SQL
+from snellen.runtime.database import Connection, Database
+from snellen.v1 import rubrics_pb2 as pb
+
+
+async def missing(connection: Connection, tenant: str, hashes: list[str]) -> list[str]:
+    present = {row["sha256"] for row in await SQL["present_images"].all(connection, tenant=tenant, hashes=hashes)}
+    return [sha for sha in dict.fromkeys(hashes) if sha not in present]
+
+
+def _examine(data: bytes) -> tuple[pb.PutImageResult, list[Picture]]:
+    result = pb.PutImageResult(sha256=hashlib.sha256(data).hexdigest())
+    try:
+        return result, to_pictures(data)
+    except InvalidArgument as error:
+        result.problem = str(error)
+        return result, []
+
+
+async def put(database: Database, tenant: str, files: list[bytes]) -> list[pb.PutImageResult]:
+    examined = await asyncio.to_thread(lambda: [_examine(data) for data in files])
+    accepted = {
+        result.sha256: (data, pictures) for data, (result, pictures) in zip(files, examined, strict=True) if pictures
+    }
+    async with database.transaction() as connection:
+        for sha in sorted(accepted):  # in one order, so that two imports cannot deadlock
+            data, pictures = accepted[sha]
+            image = {"tenant": tenant, "sha256": sha}
+            if await SQL["add_image"].run(connection, data=data, **image):
+                for page, picture in enumerate(pictures):
+                    converted = None if picture.data == data else picture.data
+                    await SQL["add_picture"].run(
+                        connection, page=page, media_type=picture.media_type, data=converted, **image
+                    )
+    return [result for result, _ in examined]
+
+
+async def get(connection: Connection, tenant: str, request: pb.GetImageRequest) -> pb.Image:
+    query = SQL["get_original" if request.original else "get_pictures"]
+    rows = await query.all(connection, tenant=tenant, revision=request.revision, sha256=request.sha256)
+    if not rows:
+        raise NotFound("That revision has no such image.", "IMAGE_NOT_FOUND")
+    image = pb.Image(sha256=request.sha256)
+    for row in rows:
+        if request.original:
+            image.original = row["data"]
+        else:
+            image.pictures.add(**row)
+    return image

@@ -1,0 +1,95 @@
+"""Imports: items are staged, and become a revision all at once or not at all."""
+
+import secrets
+
+from psycopg.types.json import Jsonb
+
+from snellen.core import limits
+from snellen.core.checks import check_count, check_name, check_range, check_text
+from snellen.core.errors import AlreadyExists, FailedPrecondition, InvalidArgument, NotFound
+from snellen.rubrics import canonical, images
+from snellen.rubrics.store import SQL
+from snellen.runtime.database import Connection, Row
+from snellen.runtime.messages import to_dict
+from snellen.v1 import rubrics_pb2 as pb
+
+
+async def create(connection: Connection, tenant: str, request: pb.CreateImportRequest) -> pb.Import:
+    check_name("A benchmark's name", request.benchmark)
+    check_text("request_id", request.request_id, limits.ID_CHARS)
+    await SQL["drop_old_imports"].run(connection)
+    row = await SQL["create_import"].one(
+        connection,
+        id=f"import-{secrets.token_hex(8)}",
+        tenant=tenant,
+        benchmark=request.benchmark,
+        request_id=request.request_id,
+    )
+    if row["benchmark"] != request.benchmark:
+        raise AlreadyExists(f"That request id began an import of {row['benchmark']}.", "REQUEST_ID_REUSED")
+    return pb.Import(id=row["id"])
+
+
+async def _lock(connection: Connection, tenant: str, import_id: str) -> Row:
+    row = await SQL["lock_import"].first(connection, id=import_id, tenant=tenant)
+    if row is None:
+        raise NotFound(f"There is no import {import_id[:100]!r}; one is dropped after a day.", "IMPORT_NOT_FOUND")
+    return row
+
+
+async def add_items(connection: Connection, tenant: str, request: pb.AddItemsRequest) -> list[pb.ItemProblem]:
+    check_count("items", request.items, limits.BATCH_SIZE)
+    check_range("offset", request.offset, 0, limits.ITEMS)
+    check_range("The number of items", request.offset + len(request.items), 0, limits.ITEMS)
+    if (await _lock(connection, tenant, request.import_id))["revision"]:
+        raise FailedPrecondition("That import has been committed.", "IMPORT_COMMITTED")
+    problems, sound = [], {}
+    for position, item in enumerate(request.items, request.offset):
+        try:
+            canonical.complete(item)
+            sound[position] = item
+        except InvalidArgument as error:
+            problems.append(pb.ItemProblem(position=position, problem=str(error)))
+    absent = set(await images.missing(connection, tenant, [sha for item in sound.values() for sha in item.images]))
+    rows = []
+    for position, item in sound.items():
+        if lacking := absent.intersection(item.images):
+            problems.append(pb.ItemProblem(position=position, problem=f"Image {min(lacking)} has not been put."))
+        else:
+            fields = to_dict(item)
+            rows.append({"position": position, "item": fields, "hash": canonical.item_hash(fields)})
+    await SQL["add_import_items"].run(connection, id=request.import_id, items=Jsonb(rows))
+    return sorted(problems, key=lambda each: each.position)
+
+
+async def commit(connection: Connection, tenant: str, request: pb.CommitImportRequest) -> str:
+    """Returns NAME@REVISION."""
+    staged = await _lock(connection, tenant, request.import_id)
+    name = staged["benchmark"]
+    if staged["revision"]:
+        return f"{name}@{staged['revision']}"
+    check_range("item_count", request.item_count, 1, limits.ITEMS)
+    found = await SQL["import_digest"].one(connection, id=request.import_id)
+    if (found["count"], found["last"]) != (request.item_count, request.item_count - 1):
+        raise FailedPrecondition(
+            f"The import should hold items 0 to {request.item_count - 1:,}, but it holds {found['count']:,} items"
+            + (f", the last at {found['last']:,}." if found["count"] else "."),
+            "ITEMS_MISSING",
+        )
+    revision = canonical.revision_id(found["hashes"])
+    where = {"id": request.import_id, "tenant": tenant, "revision": revision}
+    if not await SQL["get_revision"].first(connection, **where):
+        await _add_revision(connection, where)
+    await SQL["close_import"].run(connection, name=name, **where)
+    return f"{name}@{revision}"
+
+
+async def _add_revision(connection: Connection, where: dict[str, str]) -> None:
+    if doubled := await SQL["doubled_ids"].all(connection, **where):
+        listed = "; ".join(f"{row['item_id']!r} at {row['positions'][:5]}" for row in doubled)
+        raise InvalidArgument(f"Items share an id: {listed}.")
+    summary = await SQL["summarise_import"].one(connection, **where)
+    check_count("The list of domains", summary["domains"], limits.DOMAINS)
+    check_count("The list of reference models", summary["reference_answers"], limits.METADATA_ENTRIES)
+    if await SQL["add_revision"].run(connection, summary=Jsonb(summary), **where):
+        await SQL["fill_revision"].run(connection, **where)

@@ -1,0 +1,107 @@
+-- name: present_images
+select wanted.sha256 from unnest(%(hashes)s::text[]) as wanted(sha256),
+lateral (select from images where tenant = %(tenant)s and sha256 = wanted.sha256 limit 1) as found
+
+-- name: add_image
+insert into images (tenant, sha256, data) values (%(tenant)s, %(sha256)s, %(data)b) on conflict do nothing
+
+-- name: add_picture
+insert into pictures (tenant, sha256, page, media_type, data)
+values (%(tenant)s, %(sha256)s, %(page)s, %(media_type)s, %(data)b)
+
+-- name: get_pictures
+select media_type,
+       coalesce(data, (select data from images where tenant = %(tenant)s and sha256 = %(sha256)s)) as data
+from pictures
+where tenant = %(tenant)s and sha256 = %(sha256)s and exists (
+    select from revision_images where tenant = %(tenant)s and sha256 = %(sha256)s and revision = %(revision)s)
+order by page
+
+-- name: get_original
+select data from images
+where tenant = %(tenant)s and sha256 = %(sha256)s and exists (
+    select from revision_images where tenant = %(tenant)s and sha256 = %(sha256)s and revision = %(revision)s)
+
+-- name: drop_old_imports
+delete from imports where create_time < now() - interval '1 day'
+
+-- name: create_import
+insert into imports (id, tenant, benchmark, request_id)
+values (%(id)s, %(tenant)s, %(benchmark)s, nullif(%(request_id)s, ''))
+on conflict (tenant, request_id) do update set request_id = excluded.request_id
+returning id, benchmark
+
+-- name: lock_import
+select benchmark, revision from imports where id = %(id)s and tenant = %(tenant)s for no key update
+
+-- name: add_import_items
+insert into import_items (import_id, position, item_id, item, item_hash)
+select %(id)s, position, item ->> 'id', item, decode(hash, 'hex')
+from jsonb_to_recordset(%(items)s) as given(position int, item jsonb, hash text)
+on conflict (import_id, position) do update
+set item_id = excluded.item_id, item = excluded.item, item_hash = excluded.item_hash
+
+-- name: import_digest
+select count(*)::int as count, max(position) as last, string_agg(item_hash, '' order by position) as hashes
+from import_items where import_id = %(id)s
+
+-- name: doubled_ids
+select item_id, array_agg(position order by position) as positions from import_items
+where import_id = %(id)s group by item_id having count(*) > 1 order by min(position) limit 10
+
+-- name: summarise_import
+with given as (select item from import_items where import_id = %(id)s)
+select count(*)::int as item_count,
+       coalesce(sum(jsonb_array_length(item -> 'rubrics')), 0)::int as rubric_count,
+       bool_or(item @? '$.rubrics[*].origin.model_labelled') as model_labelled,
+       (select coalesce(jsonb_object_agg(domain, count), '{}') from (
+            select item ->> 'domain' as domain, count(*) from given where item ? 'domain' group by 1
+        ) as counted) as domains,
+       (select coalesce(jsonb_object_agg(model, count), '{}') from (
+            select model, count(*) from given, jsonb_object_keys(item -> 'reference_answers') as model group by 1
+        ) as counted) as reference_answers
+from given
+
+-- name: add_revision
+insert into revisions (tenant, id, summary) values (%(tenant)s, %(revision)s, %(summary)s)
+on conflict do nothing
+
+-- name: fill_revision
+with copied as (
+    insert into items (tenant, revision, position, id, item)
+    select %(tenant)s, %(revision)s, position, item_id, item from import_items where import_id = %(id)s
+)
+insert into revision_images (tenant, revision, sha256)
+select distinct %(tenant)s, %(revision)s, sha256
+from import_items, jsonb_array_elements_text(item -> 'images') as sha256 where import_id = %(id)s
+
+-- name: close_import
+with emptied as (delete from import_items where import_id = %(id)s),
+closed as (update imports set revision = %(revision)s where id = %(id)s)
+insert into benchmarks (tenant, name, revisions) values (%(tenant)s, %(name)s, array[%(revision)s])
+on conflict (tenant, name) do update
+set revisions = array_prepend(%(revision)s, array_remove(benchmarks.revisions, %(revision)s))
+
+-- name: list_benchmarks
+select * from benchmarks where tenant = %(tenant)s and name >= %(first)s order by name limit %(limit)s
+
+-- name: get_revision
+select summary, create_time from revisions where tenant = %(tenant)s and id = %(revision)s
+
+-- name: update_benchmark
+update benchmarks
+set default_judge = coalesce(%(default_judge)s, default_judge),
+    baseline_job = coalesce(%(baseline_job)s, baseline_job)
+where tenant = %(tenant)s and name = %(name)s
+
+-- name: list_items
+select position, item from items
+where tenant = %(tenant)s and revision = %(revision)s and position > %(after)s
+order by position limit %(limit)s
+
+-- name: list_items_by_id
+select found.* from unnest(%(ids)s::text[]) as wanted(id), lateral (
+    select position, item from items
+    where id = wanted.id and revision = %(revision)s and tenant = %(tenant)s limit 1
+) as found
+where found.position > %(after)s order by found.position limit %(limit)s

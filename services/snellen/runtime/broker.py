@@ -1,0 +1,111 @@
+"""Wake-ups over Celery.
+
+A message only says "this has work" and names an endpoint or a run. The work itself is in the
+ledger, so a lost or doubled message is harmless.
+"""
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from celery import Celery
+from kombu import Exchange, Queue
+
+log = logging.getLogger(__name__)
+
+IN_PROCESS = "memory://"
+_TASK = "snellen.wake"
+_EXCHANGE = Exchange("snellen", type="topic")
+_GAP_SECONDS = 0.02  # wake-ups for the same thing within this time become one
+
+
+class Wake(NamedTuple):
+    queue: str
+    subject: str
+
+
+def _queue(name: str) -> Queue:
+    arguments = {"x-queue-type": "quorum"}
+    return Queue(f"snellen.{name}", _EXCHANGE, routing_key=name, queue_arguments=arguments)
+
+
+class Broker:
+    def __init__(self, url: str) -> None:
+        self._app = Celery("snellen", broker=url, set_as_current=False, fixups=[])
+        options: dict[str, Any] = (
+            {"polling_interval": 0.005}
+            if url == IN_PROCESS
+            # Without the timeouts, a publish hangs under RabbitMQ's memory alarm.
+            else {"confirm_publish": True, "read_timeout": 10, "write_timeout": 10}
+        )
+        self._app.conf.update(
+            broker_transport_options=options,
+            broker_connection_max_retries=None,
+            broker_connection_retry_on_startup=True,
+            broker_channel_error_retry=True,
+            task_acks_late=True,
+            task_reject_on_worker_lost=True,
+            task_ignore_result=True,
+            task_publish_retry=False,
+            task_protocol=2,
+            worker_prefetch_multiplier=1,
+            worker_enable_remote_control=False,
+            worker_cancel_long_running_tasks_on_connection_loss=False,
+        )
+        self._pending: dict[Wake, None] = {}
+        self._changed = threading.Condition()
+        self._closed = False
+        self._consumer: Any = None
+        threading.Thread(target=self._publish, name="publisher", daemon=True).start()
+
+    def send(self, wakes: Iterable[Wake]) -> None:
+        """Never blocks or fails. Call it after the commit, so that no worker runs ahead of the rows."""
+        if wakes := dict.fromkeys(wakes):
+            with self._changed:
+                self._pending.update(wakes)
+                self._changed.notify()
+
+    def _publish(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._pending or self._closed)
+                if self._closed:
+                    return
+                wakes, self._pending = self._pending, {}
+            try:
+                for wake in wakes:
+                    self._app.send_task(_TASK, args=tuple(wake), queue=_queue(wake.queue), ignore_result=True)
+            except Exception as error:
+                log.warning("Cannot publish a wake-up; the sweeper will send it again: %r", error)
+                time.sleep(0.5)
+            time.sleep(_GAP_SECONDS)
+
+    def consume(self, handlers: Mapping[str, Callable[[str], None]]) -> None:
+        """Calls each queue's handler on the running event loop, with the subject."""
+        loop = asyncio.get_running_loop()
+
+        def wake(queue: str, subject: str) -> None:
+            if not self._closed:
+                loop.call_soon_threadsafe(handlers[queue], subject)
+
+        self._app.task(name=_TASK, shared=False)(wake)
+        self._app.conf.task_queues = [_queue(name) for name in handlers]
+        self._app.conf.task_default_queue = self._app.conf.task_queues[0].name
+
+        def work() -> None:
+            # The task only pokes the event loop, so it needs no pool of threads.
+            self._consumer = self._app.WorkController(  # type: ignore[call-arg]
+                pool_cls="solo", concurrency=1, without_heartbeat=True, without_mingle=True, without_gossip=True
+            )
+            self._consumer.start()
+
+        self._thread = threading.Thread(target=work, name="consumer", daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify()

@@ -1,0 +1,164 @@
+"""Makes one lane's calls, and decides who is at fault when one fails."""
+
+import asyncio
+import random
+import time
+from dataclasses import replace
+
+from snellen.core import calls
+from snellen.core.calls import Kind, Result
+from snellen.core.chat import Blame, Fault, Outcome, Prompt, Reply
+from snellen.core.text import storable
+from snellen.core.verdicts import Unreadable
+from snellen.runtime.backends.base import Backend
+from snellen.runtime.ledger.records import Claim, NewLane, Settlement, Usage
+from snellen.runtime.messages import digest
+
+ATTEMPTS = 5
+ASKS = 3  # of a judge whose verdict is unreadable
+_PROBE_ATTEMPTS = 3
+_PROBE_SECONDS = 60
+_SUSPICIOUS_STREAK = 16
+_OUTAGE_PAUSE = 2.0
+_LONGEST_WAIT = 900.0
+
+
+class Caller:
+    def __init__(self, tenant: str, lane: NewLane, backend: Backend, outage_seconds: float) -> None:
+        self.tenant, self.lane, self._backend = tenant, lane, backend
+        self._outage_seconds = outage_seconds
+        self._streak = 0  # failures since the last reply
+        self._streak_start = 0.0
+        self._check: asyncio.Task[bool] | None = None
+        self._check_time = 0.0
+
+    def cache_key(self, claim: Claim, prompt: Prompt) -> str | None:
+        """Only verdicts are cached: the model behind a candidate's name changes."""
+        if claim.kind not in (Kind.RUBRIC, Kind.PAIRWISE):
+            return None
+        shown = [claim.input["images"], claim.input.get("pictures")] if calls.shows_images(claim.kind) else []
+        polarities = [rubric.negative for rubric in prompt.rubrics]
+        return digest([self.tenant, self.lane.options["judge_id"], claim.kind, prompt.text, polarities, shown])
+
+    async def call(self, claim: Claim, prompt: Prompt) -> Settlement:
+        settlement = Settlement(claim, usage=Usage(requests=1))
+        start = time.monotonic()
+        try:
+            if claim.kind == Kind.PROBE:
+                reply = await self._probe(prompt)
+            else:
+                reply = await self._backend.complete(calls.with_reminder(prompt) if claim.unreadable else prompt)
+        except Fault as fault:
+            await self._on_fault(settlement, fault)
+        else:
+            self._on_reply(settlement, prompt, reply, time.monotonic() - start)
+        settlement.adaptations = frozenset(getattr(self._backend, "adaptations", ()))
+        return settlement
+
+    async def _probe(self, prompt: Prompt) -> Reply:
+        try:
+            # A local model may have to be downloaded first.
+            async with asyncio.timeout(None if self.lane.model.local else _PROBE_SECONDS):
+                return await self._backend.complete(prompt)
+        except TimeoutError:
+            raise Fault(Blame.TRANSIENT, "timeout", f"no reply in {_PROBE_SECONDS} s") from None
+
+    def _on_reply(self, settlement: Settlement, prompt: Prompt, reply: Reply, seconds: float) -> None:
+        claim, usage, prices = settlement.claim, settlement.usage, self.lane.model.prices
+        self._streak = 0
+        usage.replies = 1
+        usage.replies_without_usage = int(reply.prompt_tokens is None or reply.completion_tokens is None)
+        usage.prompt_tokens, usage.completion_tokens = reply.prompt_tokens or 0, reply.completion_tokens or 0
+        usage.cost = (usage.prompt_tokens * prices.prompt + usage.completion_tokens * prices.completion) / 1e6
+        try:
+            settlement.result = replace(calls.read(claim.kind, prompt, reply, claim.needs), seconds=seconds)
+        except Unreadable as why:
+            usage.unreadable = 1
+            claim.unreadable += 1
+            if claim.unreadable >= ASKS:
+                detail = f"Asked {ASKS} times. The last reply: {why}. It began: {reply.text[:200]!r}"
+                settlement.result = calls.failure("unreadable_verdict", storable(detail))
+
+    async def _on_fault(self, settlement: Settlement, fault: Fault) -> None:
+        if not self._streak:
+            self._streak_start = time.monotonic()
+        self._streak += 1
+        if fault.blame == Blame.ENDPOINT:
+            settlement.stop = fault.cause, self._describe(fault)
+        elif settlement.claim.kind == Kind.PROBE:
+            self._on_probe_fault(settlement, fault)
+        elif fault.blame == Blame.ITEM:
+            settlement.result = self._failure(fault)
+        elif fault.blame == Blame.THROTTLED:
+            await self._on_throttled(settlement, fault)
+        else:
+            await self._on_transient(settlement, fault)
+
+    def _on_probe_fault(self, settlement: Settlement, fault: Fault) -> None:
+        claim = settlement.claim
+        if fault.cause != "unreachable":
+            warnings = [] if fault.blame == Blame.THROTTLED else [f"the probe failed: {fault.detail}"]
+            settlement.result = Result(Outcome.EMPTY, data={"warnings": warnings})
+            return
+        claim.attempts += 1
+        settlement.delay = 0.5
+        if claim.attempts >= _PROBE_ATTEMPTS:
+            claim.attempts = 0
+            settlement.stop = fault.cause, self._describe(fault)
+
+    async def _on_throttled(self, settlement: Settlement, fault: Fault) -> None:
+        waited = time.monotonic() - self._streak_start
+        seconds = fault.retry_after if fault.retry_after is not None else min(max(1.0, waited / 2), 30.0)
+        if seconds > _LONGEST_WAIT:
+            settlement.stop = fault.cause, f"{self._describe(fault)} It asks for a wait of {seconds:,.0f} s."
+            return
+        settlement.throttled, settlement.pause = True, max(seconds, 0.05)
+        settlement.stall = self._describe(fault)
+        # Per-minute limits are common, so a minute without progress is no cause for alarm.
+        if waited > 2 * self._outage_seconds:
+            if await self._is_up():
+                self._use_attempt(settlement, fault)
+            else:
+                settlement.outage_cause = fault.cause
+
+    async def _on_transient(self, settlement: Settlement, fault: Fault) -> None:
+        """An outage uses up no attempts, or it would turn every item into an unscored one."""
+        claim = settlement.claim
+        in_doubt = claim.attempts + 1 >= ATTEMPTS or self._streak >= _SUSPICIOUS_STREAK
+        if fault.cause == "unreachable" or (in_doubt and not await self._is_up()):
+            claim.attempts = 0
+            settlement.pause = min(_OUTAGE_PAUSE, self._outage_seconds / 4)
+            settlement.stall, settlement.outage_cause = self._describe(fault), "endpoint_down"
+        else:
+            self._use_attempt(settlement, fault)
+
+    def _use_attempt(self, settlement: Settlement, fault: Fault) -> None:
+        claim = settlement.claim
+        claim.attempts += 1
+        if claim.attempts >= ATTEMPTS:
+            settlement.result = self._failure(fault)
+        else:
+            backoff = 2 ** (claim.attempts - 1) * random.uniform(0.25, 0.75)
+            settlement.delay = max(backoff, min(fault.retry_after or 0, _LONGEST_WAIT))
+
+    async def _is_up(self) -> bool:
+        """Whether the endpoint answers a probe, sent in the failed call's slot and shared for a moment."""
+        if self._check is None or (self._check.done() and time.monotonic() - self._check_time > _OUTAGE_PAUSE):
+            self._check = asyncio.create_task(self._answers_probe())
+        return await asyncio.shield(self._check)
+
+    async def _answers_probe(self) -> bool:
+        try:
+            await self._probe(calls.probe_prompt(self.lane.options))
+        except Fault as fault:
+            return fault.blame == Blame.ITEM
+        finally:
+            self._check_time = time.monotonic()
+        return True
+
+    def _failure(self, fault: Fault) -> Result:
+        whose = "" if self.lane.role == "model" else f"{self.lane.role}_"
+        return calls.failure(whose + fault.cause, storable(fault.detail))
+
+    def _describe(self, fault: Fault) -> str:
+        return storable(f"The {self.lane.role} {self.lane.model.name}: {fault.detail.rstrip('.')}.")

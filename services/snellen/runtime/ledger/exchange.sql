@@ -1,0 +1,70 @@
+-- name: lock_endpoint
+select name is not null as named, hosted, settings -> 'limits' as limits, version,
+       throttled_slots, throttle_end, pause_end, request_clock, token_clock,
+       extract(epoch from clock_timestamp())::float8 as now
+from endpoints where id = %(id)s for no key update
+
+-- name: save_pacing
+update endpoints
+set throttled_slots = %(throttled_slots)s, throttle_end = %(throttle_end)s, pause_end = %(pause_end)s,
+    request_clock = %(request_clock)s, token_clock = %(token_clock)s
+where id = %(id)s
+
+-- name: release_unknown
+update calls set state = 'ready', worker_id = null
+where endpoint_id = %(endpoint_id)s and state = 'leased' and worker_id = %(worker_id)s
+      and id <> all(%(held)s::bigint[])
+      and lane_id in (select id from lanes where id = calls.lane_id and queue = %(queue)s)
+
+-- name: demand
+select l.id, l.run_id, r.tenant, l.queue, l.version, l.model -> 'limits' as limits,
+       coalesce(r.horizon, 2147483647) as horizon,
+       r.host = %(host)s and l.queue = %(queue)s as mine,
+       r.host = %(host)s as reachable,
+       (l.prompt_tokens + l.completion_tokens)::float8 / nullif(l.replies - l.replies_without_usage, 0)
+           as mean_tokens,
+       (select count(*) from calls c where c.endpoint_id = l.endpoint_id and c.lane_id = l.id
+                                           and c.state = 'leased')::int as in_flight,
+       (select count(*) from calls c where c.endpoint_id = %(endpoint_id)s and c.state = 'leased')::int
+           as all_in_flight,
+       exists (select from workers w where w.id = %(worker_id)s and w.expire_time > now()) as leased
+from runs r, lateral (
+    select * from lanes where run_id = r.id and endpoint_id = %(endpoint_id)s offset 0
+) as l
+where r.state = 'running'
+      and (r.host = '' or exists (select from workers w where w.host = r.host and w.expire_time > now()))
+order by mine desc, l.id
+
+-- name: count_ready
+select lane.id, (
+    select count(*) from (
+        select from calls
+        where lane_id = lane.id and state = 'ready' and position < lane.horizon
+              and (ready_time is null or ready_time <= clock_timestamp())
+        limit %(most)s
+    ) as ready
+)::int as ready
+from unnest(%(ids)s::bigint[], %(horizons)s::int[]) as lane(id, horizon)
+
+-- name: claim
+with claimed as (
+    update calls set state = 'leased', worker_id = %(worker_id)s
+    where id = any(array(
+        select id from calls
+        where lane_id = %(lane_id)s and state = 'ready' and position < %(horizon)s
+              and (ready_time is null or ready_time <= clock_timestamp())
+        order by position, id limit %(count)s
+        for no key update skip locked
+    ))
+    returning *
+)
+select c.id, c.kind, c.variant, c.attempts, c.unreadable, c.crashes,
+       (select input from inputs where run_id = c.run_id and position = c.position) as input,
+       case when c.kind in ('answer', 'pairwise') then (
+           select input -> 'images' from inputs where run_id = c.run_id and position = c.position + %(ahead)s
+       ) end as images_ahead,
+       array(
+           select (select to_jsonb(x) from results x where x.call_id = need.id)
+           from unnest(c.needs) with ordinality as need(id, place) order by need.place
+       ) as needs
+from claimed c order by c.position, c.id

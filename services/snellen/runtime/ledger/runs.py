@@ -1,0 +1,79 @@
+"""A run's life: created, stopped, resumed, finished."""
+
+import secrets
+from collections.abc import Sequence
+
+from snellen.core.calls import Kind
+from snellen.runtime.broker import Wake
+from snellen.runtime.database import Connection, load_queries
+from snellen.runtime.ledger import calls, lanes
+from snellen.runtime.ledger.records import NewCall, NewLane, NewPosition, Run, RunState, Stage
+
+_SQL = load_queries(__file__)
+PROBE_POSITION = -1
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}-{secrets.token_hex(6)}"
+
+
+async def create(
+    connection: Connection,
+    run_id: str,
+    tenant: str,
+    new_lanes: Sequence[NewLane],
+    *,
+    owner: str | None,
+    host: str,
+    horizon: int | None = None,
+    max_cost: float | None = None,
+) -> None:
+    """Adds the run, its lanes, and a probe for each lane that wants one."""
+    await _SQL["create"].run(
+        connection, id=run_id, tenant=tenant, owner=owner, host=host, horizon=horizon, max_cost=max_cost
+    )
+    for lane in new_lanes:
+        await lanes.add(connection, run_id, lane)
+    if probes := [NewCall(lane.role, "probe", Kind.PROBE) for lane in new_lanes if lane.probed]:
+        await calls.add(connection, run_id, [NewPosition(PROBE_POSITION, None, probes)])
+
+
+async def get_many(connection: Connection, run_ids: list[str]) -> dict[str, Run]:
+    runs = {}
+    for row in await _SQL["get"].all(connection, ids=run_ids):
+        row.update(state=RunState(row["state"]), stages=[Stage(**stage) for stage in row["stages"]])
+        runs[row["id"]] = Run(**row)
+    return runs
+
+
+async def get(connection: Connection, run_id: str) -> Run:
+    return (await get_many(connection, [run_id]))[run_id]
+
+
+async def lock(connection: Connection, run_id: str) -> Run:
+    """No call of the run is committed until the transaction ends."""
+    await _SQL["lock"].run(connection, id=run_id)
+    return await get(connection, run_id)
+
+
+async def end(connection: Connection, run_id: str, state: RunState, cause: str = "", detail: str = "") -> bool:
+    """Returns whether it was still running. Calls in flight are committed all the same."""
+    return bool(await _SQL["end"].run(connection, id=run_id, state=state.value, cause=cause, detail=detail))
+
+
+async def resume(connection: Connection, run_id: str, host: str, max_cost: float | None = None) -> None:
+    await _SQL["resume"].run(connection, id=run_id, host=host, max_cost=max_cost)
+
+
+async def hand_over(connection: Connection, run_id: str, owner: str) -> None:
+    await _SQL["hand_over"].run(connection, id=run_id, owner=owner)
+
+
+async def set_horizon(connection: Connection, run_id: str, horizon: int) -> None:
+    await _SQL["set_horizon"].run(connection, id=run_id, horizon=horizon)
+
+
+async def endpoint_wakes(connection: Connection, run_id: str) -> list[Wake]:
+    """The wake-ups to send after a change to the run has been committed."""
+    rows = await _SQL["ready_endpoints"].all(connection, id=run_id)
+    return [Wake(row["queue"], str(row["endpoint_id"])) for row in rows]

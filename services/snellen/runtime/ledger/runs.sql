@@ -1,0 +1,51 @@
+-- name: create
+insert into runs (id, tenant, owner, host, horizon, max_cost)
+values (%(id)s, %(tenant)s, %(owner)s, %(host)s, %(horizon)s, %(max_cost)s)
+
+-- name: lock
+select 1 from runs where id = %(id)s for no key update
+
+-- name: get
+select r.id, r.tenant, r.owner, r.state, r.cause, r.detail, r.horizon, r.max_cost, r.create_time, r.end_time,
+       r.host = '' or exists (select from workers w where w.host = r.host and w.expire_time > now())
+           as attended,
+       (select coalesce(sum(l.cost), 0) from lanes l where l.run_id = r.id) as cost,
+       (select coalesce(jsonb_agg(to_jsonb(s) - 'run_id'), '[]') from stages s where s.run_id = r.id) as stages,
+       array(
+           select stall_detail from lanes where run_id = r.id and stall_time is not null order by id
+       ) as stalls,
+       array(
+           select distinct e.name from lanes l join endpoints e on e.id = l.endpoint_id
+           where l.run_id = r.id and e.hosted
+                 and not exists (select from workers w where w.endpoint_id = e.id and w.expire_time > now())
+       ) as unhosted,
+       array(
+           select initcap(l.role) || ': ' || warning
+           from calls c
+           join lanes l on l.id = c.lane_id
+           join results x on x.call_id = c.id,
+           jsonb_array_elements_text(x.data -> 'warnings') as warning
+           where c.run_id = r.id and c.position = -1
+           order by c.id
+       ) as warnings
+from runs r where r.id = any(%(ids)s)
+
+-- name: end
+update runs set state = %(state)s, cause = %(cause)s, detail = %(detail)s, end_time = now()
+where id = %(id)s and state = 'running'
+
+-- name: resume
+with unstalled as (update lanes set stall_time = null where run_id = %(id)s)
+update runs set state = 'running', cause = '', detail = '', end_time = null, host = %(host)s,
+                max_cost = nullif(coalesce(%(max_cost)s, max_cost), 0)
+where id = %(id)s
+
+-- name: hand_over
+update runs set owner = %(owner)s where id = %(id)s
+
+-- name: set_horizon
+update runs set horizon = greatest(horizon, %(horizon)s) where id = %(id)s
+
+-- name: ready_endpoints
+select l.queue, l.endpoint_id from lanes l
+where l.run_id = %(id)s and exists (select from calls c where c.lane_id = l.id and c.state = 'ready')

@@ -1,0 +1,64 @@
+"""What the roles in one process share."""
+
+import asyncio
+import logging
+import secrets
+from collections.abc import Coroutine, Iterable
+from typing import Any
+
+from snellen.runtime.backends.base import Backend
+from snellen.runtime.backends.local import local_backend
+from snellen.runtime.backends.remote import RemoteBackend, Sessions
+from snellen.runtime.broker import Broker
+from snellen.runtime.database import Database
+from snellen.runtime.peers import Peers
+from snellen.runtime.pictures import Pictures
+from snellen.runtime.secrets import Keyring
+from snellen.runtime.settings import Settings
+from snellen.v1.model_pb2 import Model
+
+log = logging.getLogger(__name__)
+
+
+def new_worker_id() -> str:
+    return secrets.token_hex(8)
+
+
+class Node:
+    def __init__(self, settings: Settings, worker_id: str, host: str = "") -> None:
+        """`host` names an embedded stack, which works only on its own runs. It is empty when served."""
+        self.settings, self.worker_id, self.host = settings, worker_id, host
+        self.keyring = Keyring(settings.secret_keys.get_secret_value())
+        self.database = Database(settings.database_url.get_secret_value())
+        self.broker = Broker(settings.broker_url.get_secret_value())
+        self.peers = Peers(settings)
+        self.pictures = Pictures(self.peers)
+        self._sessions = Sessions()
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def backend(self, model: Model, adaptations: Iterable[str] = ()) -> Backend:
+        return local_backend(model) if model.local else RemoteBackend(model, self._sessions, adaptations)
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Runs in the background until it ends or the node closes."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._forget)
+        return task
+
+    def _forget(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.error("A background task failed", exc_info=error)
+
+    async def cancel_tasks(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def close(self) -> None:
+        self.broker.close()
+        await self.cancel_tasks()
+        await self._sessions.close()
+        await self.peers.close()
+        await self.database.close()

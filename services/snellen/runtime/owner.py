@@ -1,0 +1,47 @@
+"""Runs an owner's step each time one of its runs is woken."""
+
+import logging
+from collections.abc import Awaitable, Callable
+
+from snellen.runtime.ledger import runs
+from snellen.runtime.ledger.records import Run, RunState
+from snellen.runtime.node import Node
+from snellen.runtime.rpc import explain
+from snellen.runtime.status import is_passing
+
+log = logging.getLogger(__name__)
+
+
+class Owner:
+    """The step must be safe to repeat and to interrupt: the sweeper wakes a run until it moves on."""
+
+    def __init__(self, node: Node, queue: str, step: Callable[[Node, Run], Awaitable[None]]) -> None:
+        self._node, self.queue, self._step = node, queue, step
+        self._due: dict[str, bool] = {}
+
+    def wake(self, run_id: str) -> None:
+        if run_id not in self._due:
+            self._node.spawn(self._work(run_id))
+        self._due[run_id] = True
+
+    async def _work(self, run_id: str) -> None:
+        try:
+            while self._due[run_id]:
+                self._due[run_id] = False
+                await self._advance(run_id)
+        finally:
+            del self._due[run_id]
+
+    async def _advance(self, run_id: str) -> None:
+        try:
+            async with self._node.database.connect() as connection:
+                run = (await runs.get_many(connection, [run_id])).get(run_id)
+            if run and run.state == RunState.RUNNING and run.owner == self.queue:
+                await self._step(self._node, run)
+        except Exception as raised:
+            error = explain(raised)
+            if is_passing(error):
+                log.warning("%s has to wait: %s", run_id, error)
+                return
+            async with self._node.database.connect() as connection:
+                await runs.end(connection, run_id, RunState.FAILED, error.reason.lower(), str(error))

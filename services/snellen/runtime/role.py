@@ -1,0 +1,19 @@
+"""What a role adds to a process."""
+
+from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from google.protobuf.descriptor import ServiceDescriptor
+
+from snellen.runtime.owner import Owner
+from snellen.runtime.worker import Worker
+
+
+@dataclass(frozen=True, slots=True)
+class Role:
+    service: ServiceDescriptor
+    servicer: object
+    workers: Sequence[Worker] = ()
+    owners: Sequence[Owner] = ()
+    loops: Sequence[Callable[[], Coroutine[Any, Any, None]]] = ()

@@ -1,0 +1,102 @@
+"""Serves gRPC services whose methods are `async def Method(self, request, tenant)`."""
+
+import logging
+from collections.abc import AsyncIterator, Callable, Iterable
+from typing import Any
+
+import grpc
+import psycopg
+from google.protobuf.descriptor import ServiceDescriptor
+from google.protobuf.message_factory import GetMessageClass
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from snellen.core.errors import FailedPrecondition, InvalidArgument, SnellenError, Unavailable
+from snellen.runtime.peers import DEFAULT_TENANT, TENANT_HEADER
+from snellen.runtime.status import CHANNEL_OPTIONS, to_status
+
+log = logging.getLogger(__name__)
+Context = grpc.aio.ServicerContext[Any, Any]
+
+
+def explain(error: Exception) -> SnellenError:
+    """What to tell the caller of an exception. Call it while handling one."""
+    if isinstance(error, SnellenError):
+        return error
+    if isinstance(error, psycopg.OperationalError):
+        log.warning("The database is unavailable: %s", error)
+        return Unavailable("The database is unavailable.", "DATABASE_UNAVAILABLE")
+    if isinstance(error, psycopg.DataError) and ("NUL" in str(error) or "\\u0000" in str(error)):
+        return InvalidArgument("The request holds a NUL character.")
+    log.exception("Unexpected error")
+    return SnellenError(f"Snellen met an internal error ({type(error).__name__}); its log has the details.")
+
+
+def _tenant(context: Context) -> str:
+    metadata: Any = context.invocation_metadata() or ()
+    return next((str(value) for key, value in metadata if key == TENANT_HEADER), DEFAULT_TENANT)
+
+
+def unary_handler(method: Callable[[Any, str], Any], **codecs: Any) -> "grpc.RpcMethodHandler[Any, Any]":
+    async def handle(request: Any, context: Context) -> Any:
+        try:
+            return await method(request, _tenant(context))
+        except Exception as error:
+            status = to_status(explain(error))
+        await context.abort(*status)
+
+    return grpc.unary_unary_rpc_method_handler(handle, **codecs)
+
+
+def stream_handler(method: Callable[[Any, str], Any], **codecs: Any) -> "grpc.RpcMethodHandler[Any, Any]":
+    async def handle(request: Any, context: Context) -> AsyncIterator[Any]:
+        try:
+            async for response in method(request, _tenant(context)):
+                yield response
+            return
+        except Exception as error:
+            status = to_status(explain(error))
+        await context.abort(*status)
+
+    return grpc.unary_stream_rpc_method_handler(handle, **codecs)
+
+
+def handlers_of(service: ServiceDescriptor, servicer: object) -> grpc.GenericRpcHandler:
+    handlers = {
+        method.name: (stream_handler if method.server_streaming else unary_handler)(
+            getattr(servicer, method.name),
+            request_deserializer=GetMessageClass(method.input_type).FromString,
+            response_serializer=GetMessageClass(method.output_type).SerializeToString,
+        )
+        for method in service.methods
+    }
+    return grpc.method_handlers_generic_handler(service.full_name, handlers)
+
+
+class Server:
+    """A gRPC server with health checks and reflection."""
+
+    def __init__(self, services: dict[str, grpc.GenericRpcHandler], addresses: Iterable[str]) -> None:
+        # With SO_REUSEPORT, two servers would silently share a port.
+        self._server = grpc.aio.server(options=(*CHANNEL_OPTIONS, ("grpc.so_reuseport", 0)))
+        self._server.add_generic_rpc_handlers(list(services.values()))
+        self._health = health.aio.HealthServicer()  # type: ignore[attr-defined]
+        self._names = list(services)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
+        reflection.enable_server_reflection(
+            [*services, health.SERVICE_NAME, reflection.SERVICE_NAME], self._server
+        )
+        for address in addresses:
+            try:
+                self._server.add_insecure_port(address)
+            except RuntimeError:
+                raise FailedPrecondition(f"Cannot listen on {address}. Is it in use?") from None
+
+    async def start(self) -> None:
+        await self._server.start()
+        for name in self._names:
+            await self._health.set(name, health_pb2.HealthCheckResponse.SERVING)
+
+    async def stop(self, grace: float) -> None:
+        await self._health.enter_graceful_shutdown()
+        await self._server.stop(grace)

@@ -1,0 +1,49 @@
+"""Every setting, read from SNELLEN_* environment variables. docs/settings.md describes them."""
+
+from pathlib import Path
+
+import platformdirs
+from pydantic import Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from snellen.core.errors import InvalidArgument
+
+ROLES = ("gateway", "jobs", "rubrics", "inference", "judging", "scoring")
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="SNELLEN_", env_ignore_empty=True)
+
+    server: str = ""
+    home: Path = Field(default_factory=lambda: platformdirs.user_data_path("snellen"))
+
+    database_url: SecretStr = SecretStr("")
+    broker_url: SecretStr = SecretStr("")
+    secret_keys: SecretStr = SecretStr("")
+
+    # Where each role is reached. It listens on the same port, on `listen_host`.
+    gateway_address: str = "127.0.0.1:7400"
+    jobs_address: str = "127.0.0.1:7401"
+    rubrics_address: str = "127.0.0.1:7402"
+    inference_address: str = "127.0.0.1:7403"
+    judging_address: str = "127.0.0.1:7404"
+    scoring_address: str = "127.0.0.1:7405"
+    listen_host: str = "127.0.0.1"
+    http_port: int = Field(7480, ge=1, le=65535)
+
+    local_models: str = ""
+    lease_seconds: float = Field(30, ge=1)
+    outage_seconds: float = Field(60, gt=0)
+    drain_seconds: float = Field(30, ge=0)
+    worker_slots: int = Field(1024, ge=1)
+
+    def address(self, role: str) -> str:
+        return str(getattr(self, f"{role}_address"))
+
+
+def load_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        lines = [f"SNELLEN_{str(each['loc'][0]).upper()}: {each['msg']}" for each in error.errors()]
+        raise InvalidArgument("\n".join(lines)) from None
