@@ -41,7 +41,9 @@ async def get(connection: Connection, tenant: str, reference: str) -> pb.Benchma
     return await _message(connection, *await _find(connection, tenant, reference))
 
 
-async def list_page(connection: Connection, tenant: str, request: pb.ListBenchmarksRequest) -> pb.ListBenchmarksResponse:
+async def list_page(
+    connection: Connection, tenant: str, request: pb.ListBenchmarksRequest
+) -> pb.ListBenchmarksResponse:
     size, first = paging.page_size(request.page_size), paging.read_token(request.page_token, "benchmarks")
     rows = await SQL["list_benchmarks"].all(connection, tenant=tenant, first=first, limit=size + 1)
     found = [await _message(connection, row, row["revisions"][0]) for row in rows[:size]]
@@ -50,14 +52,18 @@ async def list_page(connection: Connection, tenant: str, request: pb.ListBenchma
     return pb.ListBenchmarksResponse(benchmarks=page, next_page_token=token)
 
 
-async def update(connection: Connection, tenant: str, reference: str, judge: str | None, job: str | None) -> None:
+async def update(
+    connection: Connection, tenant: str, reference: str, judge: str | None, job: str | None
+) -> None:
     row, _ = await _find(connection, tenant, reference)
     await SQL["update_benchmark"].run(
         connection, tenant=tenant, name=row["name"], default_judge=judge, baseline_job=job
     )
 
 
-async def list_items(connection: Connection, tenant: str, request: pb.ListItemsRequest) -> pb.ListItemsResponse:
+async def list_items(
+    connection: Connection, tenant: str, request: pb.ListItemsRequest
+) -> pb.ListItemsResponse:
     check_count("item_ids", request.item_ids, limits.BATCH_SIZE)
     _, revision = await _find(connection, tenant, request.benchmark)
     size = paging.page_size(request.page_size)

@@ -12,7 +12,9 @@ from snellen.v1 import rubrics_pb2 as pb
 
 
 async def missing(connection: Connection, tenant: str, hashes: list[str]) -> list[str]:
-    present = {row["sha256"] for row in await SQL["present_images"].all(connection, tenant=tenant, hashes=hashes)}
+    present = {
+        row["sha256"] for row in await SQL["present_images"].all(connection, tenant=tenant, hashes=hashes)
+    }
     return [sha for sha in dict.fromkeys(hashes) if sha not in present]
 
 
@@ -28,7 +30,9 @@ def _examine(data: bytes) -> tuple[pb.PutImageResult, list[Picture]]:
 async def put(database: Database, tenant: str, files: list[bytes]) -> list[pb.PutImageResult]:
     examined = await asyncio.to_thread(lambda: [_examine(data) for data in files])
     accepted = {
-        result.sha256: (data, pictures) for data, (result, pictures) in zip(files, examined, strict=True) if pictures
+        result.sha256: (data, pictures)
+        for data, (result, pictures) in zip(files, examined, strict=True)
+        if pictures
     }
     async with database.transaction() as connection:
         for sha in sorted(accepted):  # in one order, so that two imports cannot deadlock

@@ -33,7 +33,9 @@ async def create(connection: Connection, tenant: str, request: pb.CreateImportRe
 async def _lock(connection: Connection, tenant: str, import_id: str) -> Row:
     row = await SQL["lock_import"].first(connection, id=import_id, tenant=tenant)
     if row is None:
-        raise NotFound(f"There is no import {import_id[:100]!r}; one is dropped after a day.", "IMPORT_NOT_FOUND")
+        raise NotFound(
+            f"There is no import {import_id[:100]!r}; one is dropped after a day.", "IMPORT_NOT_FOUND"
+        )
     return row
 
 
@@ -50,11 +52,15 @@ async def add_items(connection: Connection, tenant: str, request: pb.AddItemsReq
             sound[position] = item
         except InvalidArgument as error:
             problems.append(pb.ItemProblem(position=position, problem=str(error)))
-    absent = set(await images.missing(connection, tenant, [sha for item in sound.values() for sha in item.images]))
+    absent = set(
+        await images.missing(connection, tenant, [sha for item in sound.values() for sha in item.images])
+    )
     rows = []
     for position, item in sound.items():
         if lacking := absent.intersection(item.images):
-            problems.append(pb.ItemProblem(position=position, problem=f"Image {min(lacking)} has not been put."))
+            problems.append(
+                pb.ItemProblem(position=position, problem=f"Image {min(lacking)} has not been put.")
+            )
         else:
             fields = to_dict(item)
             rows.append({"position": position, "item": fields, "hash": canonical.item_hash(fields)})

@@ -19,10 +19,14 @@ class Servicer:
         async with self._database.connect() as connection:
             return await imports.create(connection, tenant, request)
 
-    async def FindMissingImages(self, request: pb.FindMissingImagesRequest, tenant: str) -> pb.FindMissingImagesResponse:
+    async def FindMissingImages(
+        self, request: pb.FindMissingImagesRequest, tenant: str
+    ) -> pb.FindMissingImagesResponse:
         check_count("sha256", request.sha256, limits.BATCH_SIZE)
         async with self._database.connect() as connection:
-            return pb.FindMissingImagesResponse(sha256=await images.missing(connection, tenant, list(request.sha256)))
+            return pb.FindMissingImagesResponse(
+                sha256=await images.missing(connection, tenant, list(request.sha256))
+            )
 
     async def PutImages(self, request: pb.PutImagesRequest, tenant: str) -> pb.PutImagesResponse:
         check_count("images", request.images, limits.BATCH_SIZE)
@@ -40,7 +44,9 @@ class Servicer:
         async with self._database.connect() as connection:
             return await benchmarks.get(connection, tenant, request.benchmark)
 
-    async def ListBenchmarks(self, request: pb.ListBenchmarksRequest, tenant: str) -> pb.ListBenchmarksResponse:
+    async def ListBenchmarks(
+        self, request: pb.ListBenchmarksRequest, tenant: str
+    ) -> pb.ListBenchmarksResponse:
         async with self._database.connect() as connection:
             return await benchmarks.list_page(connection, tenant, request)
 

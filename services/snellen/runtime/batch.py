@@ -12,7 +12,9 @@ from snellen.runtime.ledger.records import NewLane, NewPosition, Run, RunState
 from snellen.runtime.node import Node
 
 
-async def run_batch(node: Node, tenant: str, lanes: Sequence[NewLane], positions: Sequence[NewPosition]) -> Run:
+async def run_batch(
+    node: Node, tenant: str, lanes: Sequence[NewLane], positions: Sequence[NewPosition]
+) -> Run:
     """Returns the finished run. If the caller goes away, no more of its calls are made."""
     run_id = runs.new_id("batch")
     async with node.database.transaction() as connection:

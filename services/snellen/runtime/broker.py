@@ -98,7 +98,11 @@ class Broker:
         def work() -> None:
             # The task only pokes the event loop, so it needs no pool of threads.
             self._consumer = self._app.WorkController(  # type: ignore[call-arg]
-                pool_cls="solo", concurrency=1, without_heartbeat=True, without_mingle=True, without_gossip=True
+                pool_cls="solo",
+                concurrency=1,
+                without_heartbeat=True,
+                without_mingle=True,
+                without_gossip=True,
             )
             self._consumer.start()
 

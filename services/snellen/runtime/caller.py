@@ -38,7 +38,9 @@ class Caller:
             return None
         shown = [claim.input["images"], claim.input.get("pictures")] if calls.shows_images(claim.kind) else []
         polarities = [rubric.negative for rubric in prompt.rubrics]
-        return digest([self.tenant, self.lane.options["judge_id"], claim.kind, prompt.text, polarities, shown])
+        return digest(
+            [self.tenant, self.lane.options["judge_id"], claim.kind, prompt.text, polarities, shown]
+        )
 
     async def call(self, claim: Claim, prompt: Prompt) -> Settlement:
         settlement = Settlement(claim, usage=Usage(requests=1))
@@ -47,7 +49,9 @@ class Caller:
             if claim.kind == Kind.PROBE:
                 reply = await self._probe(prompt)
             else:
-                reply = await self._backend.complete(calls.with_reminder(prompt) if claim.unreadable else prompt)
+                reply = await self._backend.complete(
+                    calls.with_reminder(prompt) if claim.unreadable else prompt
+                )
         except Fault as fault:
             await self._on_fault(settlement, fault)
         else:
@@ -83,7 +87,11 @@ class Caller:
         if not self._streak:
             self._streak_start = time.monotonic()
         self._streak += 1
-        if fault.blame == Blame.ENDPOINT:
+        # A firewall can answer 403 or 404 to one item's content.
+        doubtful = fault.cause in ("forbidden", "wrong_url") and settlement.claim.kind != Kind.PROBE
+        if doubtful and await self._is_up():
+            settlement.result = self._failure(fault)
+        elif fault.blame == Blame.ENDPOINT:
             settlement.stop = fault.cause, self._describe(fault)
         elif settlement.claim.kind == Kind.PROBE:
             self._on_probe_fault(settlement, fault)
@@ -143,7 +151,9 @@ class Caller:
 
     async def _is_up(self) -> bool:
         """Whether the endpoint answers a probe, sent in the failed call's slot and shared for a moment."""
-        if self._check is None or (self._check.done() and time.monotonic() - self._check_time > _OUTAGE_PAUSE):
+        if self._check is None or (
+            self._check.done() and time.monotonic() - self._check_time > _OUTAGE_PAUSE
+        ):
             self._check = asyncio.create_task(self._answers_probe())
         return await asyncio.shield(self._check)
 

@@ -101,7 +101,11 @@ def margin_of(result: Result, variant: int) -> int:
 def game_of(result: Result | None, variant: int) -> results_pb2.Game:
     game = results_pb2.Game(baseline_first=not variant)
     if result and not result.failed:
-        game.label, game.margin, game.reasoning = result.data["label"], margin_of(result, variant), result.text
+        game.label, game.margin, game.reasoning = (
+            result.data["label"],
+            margin_of(result, variant),
+            result.text,
+        )
     return game
 
 

@@ -29,7 +29,9 @@ def check_settings(role: str, model: Model) -> None:
     if sampling.HasField("max_tokens"):
         check_range(f"The {role}'s max_tokens", sampling.max_tokens, 1, 10_000_000)
     check_text(f"The {role}'s system prompt", sampling.system_prompt, limits.PROMPT_CHARS)
-    check_range(f"The size of the {role}'s extra body", sampling.extra_body.ByteSize(), 0, limits.PROMPT_CHARS)
+    check_range(
+        f"The size of the {role}'s extra body", sampling.extra_body.ByteSize(), 0, limits.PROMPT_CHARS
+    )
     if sampling.max_image_side:
         check_range(f"The {role}'s max_image_side", sampling.max_image_side, 32, 100_000)
     check_range(f"The {role}'s concurrency", bounds.concurrency, 0, limits.CONCURRENCY)
@@ -105,7 +107,9 @@ def _resolve_local(node: Node, role: str, model: Model) -> str:
         model.local = local.ENTAILMENT_JUDGE
     model.name = model.local
     if not _HUB_ID.fullmatch(model.local):
-        raise InvalidArgument(f"A local model is a Hugging Face id such as OWNER/NAME, not {model.local[:100]!r}.")
+        raise InvalidArgument(
+            f"A local model is a Hugging Face id such as OWNER/NAME, not {model.local[:100]!r}."
+        )
     if model.local == local.ENTAILMENT_JUDGE and role != "judge":
         raise InvalidArgument(f"{model.local} can only be a judge.")
     if node.host:

@@ -7,8 +7,9 @@ from collections.abc import Coroutine, Iterable
 from typing import Any
 
 from snellen.runtime.backends.base import Backend
+from snellen.runtime.backends.connections import Sessions
 from snellen.runtime.backends.local import local_backend
-from snellen.runtime.backends.remote import RemoteBackend, Sessions
+from snellen.runtime.backends.remote import RemoteBackend
 from snellen.runtime.broker import Broker
 from snellen.runtime.database import Database
 from snellen.runtime.peers import Peers

@@ -41,7 +41,9 @@ class Pictures:
         return self._fetches[key]
 
     async def _get(self, tenant: str, revision: str, sha: str) -> list[Picture]:
-        image = await ask(self._peers.rubrics.GetImage, GetImageRequest(revision=revision, sha256=sha), tenant)
+        image = await ask(
+            self._peers.rubrics.GetImage, GetImageRequest(revision=revision, sha256=sha), tenant
+        )
         return [Picture(each.media_type, each.data) for each in image.pictures]
 
     def _keep(self, key: _Key, task: asyncio.Task[list[Picture]]) -> None:

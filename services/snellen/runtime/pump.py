@@ -53,7 +53,9 @@ class Pump:
                 await self._exchange()
             except Exception as error:
                 if isinstance(error, psycopg.OperationalError):
-                    log.warning("The ledger is unavailable; %d replies wait: %s", len(self._settlements), error)
+                    log.warning(
+                        "The ledger is unavailable; %d replies wait: %s", len(self._settlements), error
+                    )
                 else:
                     log.exception("An exchange failed")
                 if isinstance(error, psycopg.DataError | TypeError):
@@ -64,7 +66,9 @@ class Pump:
     def _drop_contents(self, error: Exception) -> None:
         """A reply that cannot be stored must not hold its slot for ever."""
         detail = f"A reply could not be stored ({type(error).__name__})."
-        self._settlements = [Settlement(each.claim, failure("internal", detail)) for each in self._settlements]
+        self._settlements = [
+            Settlement(each.claim, failure("internal", detail)) for each in self._settlements
+        ]
 
     async def _exchange(self) -> None:
         settlements = self._settlements[:]

@@ -87,7 +87,9 @@ class Worker:
             to_call.append((caller, claim, prompt, caller.cache_key(claim, prompt)))
 
         cached: dict[str | None, Result] = {}
-        if keys := [key for caller, _, _, key in to_call if key and not caller.lane.options["fresh_verdicts"]]:
+        if keys := [
+            key for caller, _, _, key in to_call if key and not caller.lane.options["fresh_verdicts"]
+        ]:
             async with self.node.database.connect() as connection:
                 cached.update(await ledger_calls.cached(connection, keys))
         works: list[tuple[Claim, Work]] = []
@@ -126,7 +128,9 @@ class Worker:
             # A little later, so that this call's request goes out first.
             ahead = caller.tenant, claim.input["revision"], claim.images_ahead
             asyncio.get_running_loop().call_later(0.05, self._fetch_ahead, *ahead)
-            prompt = replace(prompt, pictures=await pictures.fit(shown, caller.lane.model.sampling.max_image_side))
+            prompt = replace(
+                prompt, pictures=await pictures.fit(shown, caller.lane.model.sampling.max_image_side)
+            )
         settlement = await caller.call(claim, prompt)
         if settlement.result and not settlement.result.failed:
             settlement.cache_key = cache_key

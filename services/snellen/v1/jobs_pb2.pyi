@@ -113,7 +113,7 @@ class JobSpec(_message.Message):
     def model(self) -> _model_pb2.Model: ...
     @_builtins.property
     def judge(self) -> _model_pb2.Model:
-        """Default: the benchmark's."""
+        """Default: that of the job whose answers are given, with its credentials, else the benchmark's."""
 
     @_builtins.property
     def baseline(self) -> _model_pb2.Model:

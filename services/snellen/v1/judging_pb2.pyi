@@ -8,7 +8,9 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from snellen.v1 import jobs_pb2 as _jobs_pb2
+from snellen.v1 import metric_pb2 as _metric_pb2
 from snellen.v1 import model_pb2 as _model_pb2
+from snellen.v1 import report_pb2 as _report_pb2
 from snellen.v1 import results_pb2 as _results_pb2
 from snellen.v1 import rubrics_pb2 as _rubrics_pb2
 import builtins as _builtins
@@ -278,3 +280,115 @@ class PairScore(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__margin) -> _WhichOneofReturnType__margin | None: ...
 
 Global___PairScore: _TypeAlias = PairScore  # noqa: Y015
+
+@_typing.final
+class JudgeCheck(_message.Message):
+    """How far a judge agrees with people's labels. `snellen judge check` prints it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LABELS_FIELD_NUMBER: _builtins.int
+    BLANK_FIELD_NUMBER: _builtins.int
+    SPLIT_FIELD_NUMBER: _builtins.int
+    UNSCORED_FIELD_NUMBER: _builtins.int
+    RUBRIC_FIELD_NUMBER: _builtins.int
+    FOUR_WAY_FIELD_NUMBER: _builtins.int
+    THREE_WAY_FIELD_NUMBER: _builtins.int
+    TWO_WAY_FIELD_NUMBER: _builtins.int
+    CONFUSION_FIELD_NUMBER: _builtins.int
+    labels: _builtins.int
+    """Labels that were compared."""
+    blank: _builtins.int
+    """Labels that were left out: not filled in, split evenly, or given no verdict by the judge."""
+    split: _builtins.int
+    unscored: _builtins.int
+    @_builtins.property
+    def rubric(self) -> _report_pb2.VerdictAgreement:
+        """For rubric labels."""
+
+    @_builtins.property
+    def four_way(self) -> Global___VoteAgreement:
+        """For pairwise votes: with both kinds of tie, with the ties merged, and without ties."""
+
+    @_builtins.property
+    def three_way(self) -> Global___VoteAgreement: ...
+    @_builtins.property
+    def two_way(self) -> Global___VoteAgreement: ...
+    @_builtins.property
+    def confusion(self) -> _containers.RepeatedCompositeFieldContainer[Global___VoteCount]: ...
+    def __init__(
+        self,
+        *,
+        labels: _builtins.int = ...,
+        blank: _builtins.int = ...,
+        split: _builtins.int = ...,
+        unscored: _builtins.int = ...,
+        rubric: _report_pb2.VerdictAgreement | None = ...,
+        four_way: Global___VoteAgreement | None = ...,
+        three_way: Global___VoteAgreement | None = ...,
+        two_way: Global___VoteAgreement | None = ...,
+        confusion: _abc.Iterable[Global___VoteCount] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["four_way", b"four_way", "rubric", b"rubric", "three_way", b"three_way", "two_way", b"two_way"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blank", b"blank", "confusion", b"confusion", "four_way", b"four_way", "labels", b"labels", "rubric", b"rubric", "split", b"split", "three_way", b"three_way", "two_way", b"two_way", "unscored", b"unscored"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___JudgeCheck: _TypeAlias = JudgeCheck  # noqa: Y015
+
+@_typing.final
+class VoteAgreement(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VOTES_FIELD_NUMBER: _builtins.int
+    ACCURACY_FIELD_NUMBER: _builtins.int
+    KAPPA_FIELD_NUMBER: _builtins.int
+    votes: _builtins.int
+    @_builtins.property
+    def accuracy(self) -> _metric_pb2.Metric: ...
+    @_builtins.property
+    def kappa(self) -> _metric_pb2.Metric:
+        """Cohen's. Null where it is undefined."""
+
+    def __init__(
+        self,
+        *,
+        votes: _builtins.int = ...,
+        accuracy: _metric_pb2.Metric | None = ...,
+        kappa: _metric_pb2.Metric | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["accuracy", b"accuracy", "kappa", b"kappa"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accuracy", b"accuracy", "kappa", b"kappa", "votes", b"votes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___VoteAgreement: _TypeAlias = VoteAgreement  # noqa: Y015
+
+@_typing.final
+class VoteCount(_message.Message):
+    """One cell of the confusion table."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REFERENCE_FIELD_NUMBER: _builtins.int
+    JUDGE_FIELD_NUMBER: _builtins.int
+    VOTES_FIELD_NUMBER: _builtins.int
+    reference: _builtins.str
+    judge: _builtins.str
+    votes: _builtins.int
+    def __init__(
+        self,
+        *,
+        reference: _builtins.str = ...,
+        judge: _builtins.str = ...,
+        votes: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["judge", b"judge", "reference", b"reference", "votes", b"votes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___VoteCount: _TypeAlias = VoteCount  # noqa: Y015

@@ -31,6 +31,8 @@ class RateModelsRequest(_message.Message):
     MATRICES_FIELD_NUMBER: _builtins.int
     ONLINE_FIELD_NUMBER: _builtins.int
     ANSWERS_FIELD_NUMBER: _builtins.int
+    JOBS_FIELD_NUMBER: _builtins.int
+    STYLE_CONTROL_FIELD_NUMBER: _builtins.int
     baseline: _builtins.str
     """The model to put at 1000. Without it the mean is."""
     by_category: _builtins.bool
@@ -39,11 +41,17 @@ class RateModelsRequest(_message.Message):
     """Also give the battle count and win fraction of every two models that met."""
     online: _builtins.bool
     """Also give online Elo, which depends on the order of the votes."""
+    style_control: _builtins.bool
+    """With `jobs`, control for style by their stored answers."""
     @_builtins.property
     def votes(self) -> _containers.RepeatedCompositeFieldContainer[Global___RatingVote]: ...
     @_builtins.property
     def answers(self) -> _containers.RepeatedCompositeFieldContainer[Global___RatingAnswer]:
         """If given, the ratings are controlled for style, and every vote needs both of its answers here."""
+
+    @_builtins.property
+    def jobs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """In place of `votes`: finished jobs of one protocol, each with a baseline. Domains are the categories."""
 
     def __init__(
         self,
@@ -54,10 +62,12 @@ class RateModelsRequest(_message.Message):
         matrices: _builtins.bool = ...,
         online: _builtins.bool = ...,
         answers: _abc.Iterable[Global___RatingAnswer] | None = ...,
+        jobs: _abc.Iterable[_builtins.str] | None = ...,
+        style_control: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answers", b"answers", "baseline", b"baseline", "by_category", b"by_category", "matrices", b"matrices", "online", b"online", "votes", b"votes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answers", b"answers", "baseline", b"baseline", "by_category", b"by_category", "jobs", b"jobs", "matrices", b"matrices", "online", b"online", "style_control", b"style_control", "votes", b"votes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -3,6 +3,8 @@
 import grpc
 import warnings
 
+from snellen.v1 import leaderboard_pb2 as snellen_dot_v1_dot_leaderboard__pb2
+from snellen.v1 import ratings_pb2 as snellen_dot_v1_dot_ratings__pb2
 from snellen.v1 import report_pb2 as snellen_dot_v1_dot_report__pb2
 from snellen.v1 import scoring_pb2 as snellen_dot_v1_dot_scoring__pb2
 
@@ -51,6 +53,21 @@ class ScoringServiceStub:
                 request_serializer=snellen_dot_v1_dot_scoring__pb2.CompareJobsRequest.SerializeToString,
                 response_deserializer=snellen_dot_v1_dot_report__pb2.Gate.FromString,
                 _registered_method=True)
+        self.RateModels = channel.unary_unary(
+                '/snellen.v1.ScoringService/RateModels',
+                request_serializer=snellen_dot_v1_dot_ratings__pb2.RateModelsRequest.SerializeToString,
+                response_deserializer=snellen_dot_v1_dot_ratings__pb2.Ratings.FromString,
+                _registered_method=True)
+        self.GetLeaderboard = channel.unary_unary(
+                '/snellen.v1.ScoringService/GetLeaderboard',
+                request_serializer=snellen_dot_v1_dot_leaderboard__pb2.GetLeaderboardRequest.SerializeToString,
+                response_deserializer=snellen_dot_v1_dot_leaderboard__pb2.Leaderboard.FromString,
+                _registered_method=True)
+        self.CheckBenchmark = channel.unary_unary(
+                '/snellen.v1.ScoringService/CheckBenchmark',
+                request_serializer=snellen_dot_v1_dot_leaderboard__pb2.CheckBenchmarkRequest.SerializeToString,
+                response_deserializer=snellen_dot_v1_dot_leaderboard__pb2.BenchmarkCheck.FromString,
+                _registered_method=True)
 
 
 class ScoringServiceServicer:
@@ -77,6 +94,27 @@ class ScoringServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def RateModels(self, request, context):
+        """Fits Bradley-Terry to votes, or to stored jobs' games against their baselines.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetLeaderboard(self, request, context):
+        """Ranks a benchmark's complete jobs, in one table per protocol.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CheckBenchmark(self, request, context):
+        """Checks a benchmark's rubrics against the jobs that have run on it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ScoringServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -94,6 +132,21 @@ def add_ScoringServiceServicer_to_server(servicer, server):
                     servicer.CompareJobs,
                     request_deserializer=snellen_dot_v1_dot_scoring__pb2.CompareJobsRequest.FromString,
                     response_serializer=snellen_dot_v1_dot_report__pb2.Gate.SerializeToString,
+            ),
+            'RateModels': grpc.unary_unary_rpc_method_handler(
+                    servicer.RateModels,
+                    request_deserializer=snellen_dot_v1_dot_ratings__pb2.RateModelsRequest.FromString,
+                    response_serializer=snellen_dot_v1_dot_ratings__pb2.Ratings.SerializeToString,
+            ),
+            'GetLeaderboard': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetLeaderboard,
+                    request_deserializer=snellen_dot_v1_dot_leaderboard__pb2.GetLeaderboardRequest.FromString,
+                    response_serializer=snellen_dot_v1_dot_leaderboard__pb2.Leaderboard.SerializeToString,
+            ),
+            'CheckBenchmark': grpc.unary_unary_rpc_method_handler(
+                    servicer.CheckBenchmark,
+                    request_deserializer=snellen_dot_v1_dot_leaderboard__pb2.CheckBenchmarkRequest.FromString,
+                    response_serializer=snellen_dot_v1_dot_leaderboard__pb2.BenchmarkCheck.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -178,6 +231,87 @@ class ScoringService:
             '/snellen.v1.ScoringService/CompareJobs',
             snellen_dot_v1_dot_scoring__pb2.CompareJobsRequest.SerializeToString,
             snellen_dot_v1_dot_report__pb2.Gate.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RateModels(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/snellen.v1.ScoringService/RateModels',
+            snellen_dot_v1_dot_ratings__pb2.RateModelsRequest.SerializeToString,
+            snellen_dot_v1_dot_ratings__pb2.Ratings.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetLeaderboard(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/snellen.v1.ScoringService/GetLeaderboard',
+            snellen_dot_v1_dot_leaderboard__pb2.GetLeaderboardRequest.SerializeToString,
+            snellen_dot_v1_dot_leaderboard__pb2.Leaderboard.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckBenchmark(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/snellen.v1.ScoringService/CheckBenchmark',
+            snellen_dot_v1_dot_leaderboard__pb2.CheckBenchmarkRequest.SerializeToString,
+            snellen_dot_v1_dot_leaderboard__pb2.BenchmarkCheck.FromString,
             options,
             channel_credentials,
             insecure,

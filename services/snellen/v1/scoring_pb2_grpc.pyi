@@ -5,6 +5,8 @@ isort:skip_file
 
 from collections import abc as _abc
 from grpc import aio as _aio
+from snellen.v1 import leaderboard_pb2 as _leaderboard_pb2
+from snellen.v1 import ratings_pb2 as _ratings_pb2
 from snellen.v1 import report_pb2 as _report_pb2
 from snellen.v1 import scoring_pb2 as _scoring_pb2
 import abc as _abc_1
@@ -39,6 +41,12 @@ class ScoringServiceStub:
     """Each answer with its verdicts and games. Works on a job that has not finished, too."""
     CompareJobs: _grpc.UnaryUnaryMultiCallable[_scoring_pb2.CompareJobsRequest, _report_pb2.Gate]
     """The release gate for two finished jobs with the same inputs, rubrics and judge."""
+    RateModels: _grpc.UnaryUnaryMultiCallable[_ratings_pb2.RateModelsRequest, _ratings_pb2.Ratings]
+    """Fits Bradley-Terry to votes, or to stored jobs' games against their baselines."""
+    GetLeaderboard: _grpc.UnaryUnaryMultiCallable[_leaderboard_pb2.GetLeaderboardRequest, _leaderboard_pb2.Leaderboard]
+    """Ranks a benchmark's complete jobs, in one table per protocol."""
+    CheckBenchmark: _grpc.UnaryUnaryMultiCallable[_leaderboard_pb2.CheckBenchmarkRequest, _leaderboard_pb2.BenchmarkCheck]
+    """Checks a benchmark's rubrics against the jobs that have run on it."""
 
 @_typing.type_check_only
 class ScoringServiceAsyncStub(ScoringServiceStub):
@@ -50,6 +58,12 @@ class ScoringServiceAsyncStub(ScoringServiceStub):
     """Each answer with its verdicts and games. Works on a job that has not finished, too."""
     CompareJobs: _aio.UnaryUnaryMultiCallable[_scoring_pb2.CompareJobsRequest, _report_pb2.Gate]  # type: ignore[assignment]
     """The release gate for two finished jobs with the same inputs, rubrics and judge."""
+    RateModels: _aio.UnaryUnaryMultiCallable[_ratings_pb2.RateModelsRequest, _ratings_pb2.Ratings]  # type: ignore[assignment]
+    """Fits Bradley-Terry to votes, or to stored jobs' games against their baselines."""
+    GetLeaderboard: _aio.UnaryUnaryMultiCallable[_leaderboard_pb2.GetLeaderboardRequest, _leaderboard_pb2.Leaderboard]  # type: ignore[assignment]
+    """Ranks a benchmark's complete jobs, in one table per protocol."""
+    CheckBenchmark: _aio.UnaryUnaryMultiCallable[_leaderboard_pb2.CheckBenchmarkRequest, _leaderboard_pb2.BenchmarkCheck]  # type: ignore[assignment]
+    """Checks a benchmark's rubrics against the jobs that have run on it."""
 
 class ScoringServiceServicer(metaclass=_abc_1.ABCMeta):
     """Reports, comparisons and rankings. Wherever a request takes a job, a label does as well."""
@@ -76,5 +90,29 @@ class ScoringServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_report_pb2.Gate, _abc.Awaitable[_report_pb2.Gate]]:
         """The release gate for two finished jobs with the same inputs, rubrics and judge."""
+
+    @_abc_1.abstractmethod
+    def RateModels(
+        self,
+        request: _ratings_pb2.RateModelsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_ratings_pb2.Ratings, _abc.Awaitable[_ratings_pb2.Ratings]]:
+        """Fits Bradley-Terry to votes, or to stored jobs' games against their baselines."""
+
+    @_abc_1.abstractmethod
+    def GetLeaderboard(
+        self,
+        request: _leaderboard_pb2.GetLeaderboardRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_leaderboard_pb2.Leaderboard, _abc.Awaitable[_leaderboard_pb2.Leaderboard]]:
+        """Ranks a benchmark's complete jobs, in one table per protocol."""
+
+    @_abc_1.abstractmethod
+    def CheckBenchmark(
+        self,
+        request: _leaderboard_pb2.CheckBenchmarkRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_leaderboard_pb2.BenchmarkCheck, _abc.Awaitable[_leaderboard_pb2.BenchmarkCheck]]:
+        """Checks a benchmark's rubrics against the jobs that have run on it."""
 
 def add_ScoringServiceServicer_to_server(servicer: ScoringServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

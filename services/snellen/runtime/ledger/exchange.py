@@ -88,7 +88,13 @@ def _limit(name: str, endpoint: Row, lanes: list[Row]) -> int:
 
 
 async def _claim(
-    connection: Connection, desk: Desk, endpoint: Row, lanes: list[Row], pacing: Pacing, room: int, done: Exchanged
+    connection: Connection,
+    desk: Desk,
+    endpoint: Row,
+    lanes: list[Row],
+    pacing: Pacing,
+    room: int,
+    done: Exchanged,
 ) -> None:
     now = endpoint["now"]
     cap = _limit("concurrency", endpoint, lanes) or limits.CONCURRENCY

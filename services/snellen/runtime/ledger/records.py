@@ -96,7 +96,9 @@ class Run:
     def waiting_for(self) -> str:
         if self.state != RunState.RUNNING:
             return ""
-        return " ".join([*(f"No live worker hosts the model {name}." for name in self.unhosted), *self.stalls])
+        return " ".join(
+            [*(f"No live worker hosts the model {name}." for name in self.unhosted), *self.stalls]
+        )
 
     @property
     def drained(self) -> bool:

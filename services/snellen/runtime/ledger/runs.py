@@ -56,7 +56,9 @@ async def lock(connection: Connection, run_id: str) -> Run:
     return await get(connection, run_id)
 
 
-async def end(connection: Connection, run_id: str, state: RunState, cause: str = "", detail: str = "") -> bool:
+async def end(
+    connection: Connection, run_id: str, state: RunState, cause: str = "", detail: str = ""
+) -> bool:
     """Returns whether it was still running. Calls in flight are committed all the same."""
     return bool(await _SQL["end"].run(connection, id=run_id, state=state.value, cause=cause, detail=detail))
 

@@ -6,7 +6,9 @@ from snellen.runtime.database import Connection, load_queries
 _SQL = load_queries(__file__)
 
 
-async def renew(connection: Connection, worker_id: str, host: str, hosting: int | None, seconds: float) -> None:
+async def renew(
+    connection: Connection, worker_id: str, host: str, hosting: int | None, seconds: float
+) -> None:
     """Extends the leases of all the worker's calls at once."""
     await _SQL["renew"].run(connection, id=worker_id, host=host, endpoint_id=hosting, seconds=seconds)
 
