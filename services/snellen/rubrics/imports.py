@@ -78,7 +78,8 @@ async def commit(connection: Connection, tenant: str, request: pb.CommitImportRe
     found = await SQL["import_digest"].one(connection, id=request.import_id)
     if (found["count"], found["last"]) != (request.item_count, request.item_count - 1):
         raise FailedPrecondition(
-            f"The import should hold items 0 to {request.item_count - 1:,}, but it holds {found['count']:,} items"
+            f"The import should hold items 0 to {request.item_count - 1:,}, "
+            f"but it holds {found['count']:,} items"
             + (f", the last at {found['last']:,}." if found["count"] else "."),
             "ITEMS_MISSING",
         )

@@ -32,6 +32,10 @@ def _queue(name: str) -> Queue:
     return Queue(f"snellen.{name}", _EXCHANGE, routing_key=name, queue_arguments=arguments)
 
 
+def _route(name: str) -> dict[str, Any]:
+    return {"queue": _queue(name), "ignore_result": True}
+
+
 class Broker:
     def __init__(self, url: str) -> None:
         self._app = Celery("snellen", broker=url, set_as_current=False, fixups=[])
@@ -77,7 +81,7 @@ class Broker:
                 wakes, self._pending = self._pending, {}
             try:
                 for wake in wakes:
-                    self._app.send_task(_TASK, args=tuple(wake), queue=_queue(wake.queue), ignore_result=True)
+                    self._app.send_task(_TASK, args=tuple(wake), **_route(wake.queue))
             except Exception as error:
                 log.warning("Cannot publish a wake-up; the sweeper will send it again: %r", error)
                 time.sleep(0.5)
@@ -97,7 +101,7 @@ class Broker:
 
         def work() -> None:
             # The task only pokes the event loop, so it needs no pool of threads.
-            self._consumer = self._app.WorkController(  # type: ignore[call-arg]
+            self._consumer = self._app.WorkController(
                 pool_cls="solo",
                 concurrency=1,
                 without_heartbeat=True,

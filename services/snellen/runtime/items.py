@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from snellen.core import limits
-from snellen.core.calls import Input, Result, RubricInput
+from snellen.core.calls import Input, Result, RubricInput, failure
 from snellen.core.chat import Outcome
 from snellen.core.checks import check_count, check_text
 from snellen.core.errors import InvalidArgument
 from snellen.core.polarity import is_negative
 from snellen.core.prompts import DEFAULT_INSTRUCTION
 from snellen.core.stats.rubric_scores import Tally
+from snellen.core.text import storable, strip_reasoning, visible
 from snellen.core.verdicts import margin
 from snellen.runtime.messages import digest
 from snellen.v1 import results_pb2, rubrics_pb2
@@ -20,6 +21,7 @@ from snellen.v1.rubrics_pb2 import (
     RUBRIC_KIND_MUST_RIGHT,
 )
 
+GIVEN = "given"  # the origin of an uploaded result
 _LETTERS = {RUBRIC_KIND_MUST_RIGHT: "M", RUBRIC_KIND_EASY_WRONG: "E"}
 
 
@@ -69,8 +71,19 @@ def input_of(item: rubrics_pb2.Item, revision: str, prompt: str = "") -> Input:
     )
 
 
+def inline_input(
+    instruction: str, *, rubrics: Sequence[rubrics_pb2.Rubric] = (), pictures: Sequence[tuple[str, str]] = ()
+) -> Input:
+    """For a question that is in no benchmark."""
+    check_text("The instruction", instruction, limits.PROMPT_CHARS)
+    subject = input_of(rubrics_pb2.Item(instruction=instruction, rubrics=rubrics), "")
+    subject["pictures"] = list(pictures)
+    return subject
+
+
 def tally_of(subject: Input, result: Result) -> Tally:
-    must, easy = [], []
+    must: list[bool] = []
+    easy: list[bool] = []
     for rubric, (met, _) in zip(subject["rubrics"], result.data["verdicts"], strict=True):
         (must if rubric["must_right"] else easy).append(met)
     return Tally(subject["item_id"], sum(must), len(must), sum(easy), len(easy))
@@ -123,7 +136,20 @@ def outcome_message(outcome: Outcome) -> "results_pb2.Outcome.ValueType":
     return results_pb2.Outcome.Value(f"OUTCOME_{outcome.name}")
 
 
-def outcome_of(answer: results_pb2.Answer) -> Outcome:
-    if answer.outcome == results_pb2.OUTCOME_UNSPECIFIED:
-        return Outcome.ANSWERED if answer.text.strip() else Outcome.EMPTY
-    return Outcome[results_pb2.Outcome.Name(answer.outcome).removeprefix("OUTCOME_")]
+def given_result(answer: results_pb2.Answer) -> Result:
+    """An answer that exists already, read by the same rules as an endpoint's."""
+    outcome = Outcome.ANSWERED
+    if answer.outcome:
+        outcome = Outcome[results_pb2.Outcome.Name(answer.outcome).removeprefix("OUTCOME_")]
+    if outcome == Outcome.FAILED:
+        return failure("no_answer", "The given answers have none for this item.", GIVEN)
+    text = strip_reasoning(storable(answer.text))
+    blank = not visible(text).strip() and not outcome.forfeits
+    return Result(Outcome.EMPTY if blank else outcome, text, origin=GIVEN)
+
+
+def check_answer(field: str, answer: results_pb2.Answer) -> None:
+    if answer.outcome not in results_pb2.Outcome.values():
+        raise InvalidArgument(f"{field} has an unknown outcome.")
+    answer.text = storable(answer.text)
+    check_text(field, answer.text, limits.ANSWER_CHARS)

@@ -4,7 +4,7 @@ import re
 
 from snellen.core import limits, prompts
 from snellen.core.calls import Options
-from snellen.core.checks import check_range, check_text
+from snellen.core.checks import check_name, check_range, check_text
 from snellen.core.errors import FailedPrecondition, InvalidArgument
 from snellen.core.urls import base_url
 from snellen.runtime.backends import local
@@ -56,8 +56,24 @@ def fill_limits(model: Model) -> None:
         model.limits.concurrency = model.limits.concurrency or (1 if model.local else CONCURRENCY)
 
 
-def default_judge(name: str) -> Model:
-    return Model(local="default") if name == "local" else Model(endpoint=name)
+def check_endpoint_name(name: str) -> None:
+    check_name("An endpoint's name", name)
+    if name == "local":
+        raise InvalidArgument("'local' names the built-in judge. Choose another name.")
+
+
+def judge_or_default(asked: Model, default: str) -> Model:
+    """`default` is a benchmark's: a named endpoint, "local" or nothing."""
+    if asked.WhichOneof("source"):
+        return asked
+    if not default or asked.name:
+        raise InvalidArgument(
+            "A judge is needed: give its URL and model (--judge-url, --judge-model), or a named endpoint "
+            "or `local` (--judge), or set the benchmark's default judge."
+        )
+    judge = Model(local="default") if default == "local" else Model(endpoint=default)
+    judge.MergeFrom(asked)
+    return judge
 
 
 async def lane_for(node: Node, connection: Connection, tenant: str, role: str, asked: Model) -> NewLane:
@@ -78,7 +94,7 @@ async def lane_for(node: Node, connection: Connection, tenant: str, role: str, a
         address, lane.endpoint_id = named.model.url, named.id
         _inherit(model, named.model)
         if named.hosted:
-            lane.queue, lane.probed = named.queue, False
+            lane.queue, lane.probed = endpoints.hosted_queue(named.name), False
     else:
         raise InvalidArgument(f"The {role} needs a URL and a name, a named endpoint or a local model.")
     model.ClearField("credentials")

@@ -43,7 +43,7 @@ def unary_handler(method: Callable[[Any, str], Any], **codecs: Any) -> "grpc.Rpc
             return await method(request, _tenant(context))
         except Exception as error:
             status = to_status(explain(error))
-        await context.abort(*status)
+        return await context.abort(*status)
 
     return grpc.unary_unary_rpc_method_handler(handle, **codecs)
 
@@ -80,7 +80,7 @@ class Server:
         # With SO_REUSEPORT, two servers would silently share a port.
         self._server = grpc.aio.server(options=(*CHANNEL_OPTIONS, ("grpc.so_reuseport", 0)))
         self._server.add_generic_rpc_handlers(list(services.values()))
-        self._health = health.aio.HealthServicer()  # type: ignore[attr-defined]
+        self._health = health.aio.HealthServicer()
         self._names = list(services)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
         reflection.enable_server_reflection(

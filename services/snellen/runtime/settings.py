@@ -17,6 +17,8 @@ class Settings(BaseSettings):
     server: str = ""
     home: Path = Field(default_factory=lambda: platformdirs.user_data_path("snellen"))
 
+    postgres_bin: Path | None = None
+
     database_url: SecretStr = SecretStr("")
     broker_url: SecretStr = SecretStr("")
     secret_keys: SecretStr = SecretStr("")
@@ -29,13 +31,13 @@ class Settings(BaseSettings):
     judging_address: str = "127.0.0.1:7404"
     scoring_address: str = "127.0.0.1:7405"
     listen_host: str = "127.0.0.1"
-    http_port: int = Field(7480, ge=1, le=65535)
+    http_port: int = Field(default=7480, ge=1, le=65535)
 
     local_models: str = ""
-    lease_seconds: float = Field(30, ge=1)
-    outage_seconds: float = Field(60, gt=0)
-    drain_seconds: float = Field(30, ge=0)
-    worker_slots: int = Field(1024, ge=1)
+    lease_seconds: float = Field(default=30, ge=1)
+    outage_seconds: float = Field(default=60, gt=0)
+    drain_seconds: float = Field(default=30, ge=0)
+    worker_slots: int = Field(default=1024, ge=1)
 
     def address(self, role: str) -> str:
         return str(getattr(self, f"{role}_address"))

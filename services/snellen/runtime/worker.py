@@ -107,7 +107,7 @@ class Worker:
                 tenant, lane = await lanes.for_worker(connection, claim.lane_id)
             model = copy_of(lane.settings.model)
             model.credentials.CopyFrom(self.node.keyring.unseal(lane.settings.sealed))
-            backend = self.node.backend(self._addressed(model), lane.adaptations)
+            backend = self.node.backend(self._addressed(model), lane.settings.adaptations)
             self._callers[key] = Caller(tenant, lane.settings, backend, self.node.settings.outage_seconds)
             if len(self._callers) > _CALLERS:
                 self._callers.popitem(last=False)

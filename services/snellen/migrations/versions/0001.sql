@@ -270,5 +270,5 @@ create table reports (
     report jsonb not null,
     drawn int not null,  -- it covers the positions below this
     ranked boolean not null,
-    item_scores bytea not null  -- a little-endian float64 per position, NaN where unscored
+    item_scores bytea not null  -- a little-endian float64 per item in order of id, NaN where unscored
 );

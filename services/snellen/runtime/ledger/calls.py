@@ -5,7 +5,7 @@ from typing import Any
 
 from psycopg.types.json import Jsonb
 
-from snellen.core.calls import Result
+from snellen.core.calls import BY_RULE, Result
 from snellen.runtime.database import Connection, Database, Row, load_queries
 from snellen.runtime.ledger.records import NewPosition, Position, result_of
 
@@ -103,6 +103,11 @@ async def read_items(connection: Connection, run_id: str, item_ids: list[str]) -
 async def read_probes(connection: Connection, run_id: str, position: int) -> list[Result]:
     rows = await _SQL["read_results"].all(connection, run_id=run_id, positions=[position])
     return [result_of(row) for row in rows if row["outcome"]]
+
+
+async def any_redoable(connection: Connection, run_id: str) -> bool:
+    """Whether a call failed that could succeed if it were made again."""
+    return bool(await _SQL["redoable"].first(connection, run_id=run_id, by_rule=BY_RULE))
 
 
 async def first_unfinished(connection: Connection, run_id: str, start: int) -> int | None:

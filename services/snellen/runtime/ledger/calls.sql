@@ -69,6 +69,12 @@ from calls c left join lateral (
 ) as x on true
 where c.run_id = %(run_id)s and c.position = any(%(positions)s)
 
+-- name: redoable
+select c.id from calls c
+where c.run_id = %(run_id)s and c.state = 'failed' and c.endpoint_id is not null
+      and (select origin from results where call_id = c.id) <> %(by_rule)s
+limit 1
+
 -- name: first_unfinished
 select position from calls
 where run_id = %(run_id)s and position >= %(start)s and state not in ('done', 'failed')

@@ -20,10 +20,9 @@ class NamedEndpoint:
     sealed: Sealed
     live_workers: int
 
-    @property
-    def queue(self) -> str:
-        """A hosted model's own queue."""
-        return f"hosted.{self.id}"
+
+def hosted_queue(name: str) -> str:
+    return f"hosted.{name}"
 
 
 async def endpoint_id(connection: Connection, tenant: str, url: str, model: str) -> int:

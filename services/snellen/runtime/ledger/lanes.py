@@ -17,7 +17,6 @@ _SQL = load_queries(__file__)
 class Lane:
     id: int
     settings: NewLane
-    adaptations: list[str]
     usage: Usage
 
 
@@ -25,7 +24,8 @@ def _lane(row: Row) -> Lane:
     sealed = Sealed(row["key_id"], row["credentials"])
     model = from_dict(Model, row["model"])
     settings = NewLane(row["role"], row["queue"], model, row["endpoint_id"], sealed, row["options"])
-    return Lane(row["id"], settings, row["adaptations"], Usage(*(row[each.name] for each in fields(Usage))))
+    settings.adaptations = row["adaptations"]
+    return Lane(row["id"], settings, Usage(*(row[each.name] for each in fields(Usage))))
 
 
 async def add(connection: Connection, run_id: str, lane: NewLane) -> None:
@@ -37,6 +37,7 @@ async def add(connection: Connection, run_id: str, lane: NewLane) -> None:
         queue=lane.queue,
         model=to_jsonb(lane.model),
         options=Jsonb(lane.options),
+        adaptations=lane.adaptations,
         **lane.sealed._asdict(),
     )
 

@@ -1,6 +1,7 @@
 -- name: add
-insert into lanes (run_id, role, endpoint_id, queue, model, options, key_id, credentials)
-values (%(run_id)s, %(role)s, %(endpoint_id)s, %(queue)s, %(model)s, %(options)s, %(key_id)s, %(credentials)s)
+insert into lanes (run_id, role, endpoint_id, queue, model, options, adaptations, key_id, credentials)
+values (%(run_id)s, %(role)s, %(endpoint_id)s, %(queue)s, %(model)s, %(options)s, %(adaptations)s::text[],
+        %(key_id)s, %(credentials)s)
 
 -- name: of_run
 select * from lanes where run_id = %(run_id)s order by id

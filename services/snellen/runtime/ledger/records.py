@@ -27,6 +27,7 @@ class NewLane:
     sealed: Sealed = field(default_factory=Sealed)
     options: Options = field(default_factory=Options)
     probed: bool = False
+    adaptations: list[str] = field(default_factory=list)  # what its endpoint was found to need
 
 
 @dataclass(slots=True, eq=False)

@@ -63,8 +63,13 @@ async def end(
     return bool(await _SQL["end"].run(connection, id=run_id, state=state.value, cause=cause, detail=detail))
 
 
-async def resume(connection: Connection, run_id: str, host: str, max_cost: float | None = None) -> None:
-    await _SQL["resume"].run(connection, id=run_id, host=host, max_cost=max_cost)
+async def resume(connection: Connection, run_id: str, host: str) -> None:
+    await _SQL["resume"].run(connection, id=run_id, host=host)
+
+
+async def set_max_cost(connection: Connection, run_id: str, max_cost: float) -> None:
+    """0 means none."""
+    await _SQL["set_max_cost"].run(connection, id=run_id, max_cost=max_cost or None)
 
 
 async def hand_over(connection: Connection, run_id: str, owner: str) -> None:
@@ -73,6 +78,12 @@ async def hand_over(connection: Connection, run_id: str, owner: str) -> None:
 
 async def set_horizon(connection: Connection, run_id: str, horizon: int) -> None:
     await _SQL["set_horizon"].run(connection, id=run_id, horizon=horizon)
+
+
+async def wakes(connection: Connection, run_id: str) -> list[Wake]:
+    """Those of its endpoints, and its owner's."""
+    rows = await _SQL["owner"].all(connection, id=run_id)
+    return [*await endpoint_wakes(connection, run_id), *(Wake(row["owner"], run_id) for row in rows)]
 
 
 async def endpoint_wakes(connection: Connection, run_id: str) -> list[Wake]:

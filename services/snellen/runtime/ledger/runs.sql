@@ -36,15 +36,20 @@ where id = %(id)s and state = 'running'
 
 -- name: resume
 with unstalled as (update lanes set stall_time = null where run_id = %(id)s)
-update runs set state = 'running', cause = '', detail = '', end_time = null, host = %(host)s,
-                max_cost = nullif(coalesce(%(max_cost)s, max_cost), 0)
+update runs set state = 'running', cause = '', detail = '', end_time = null, host = %(host)s
 where id = %(id)s
+
+-- name: set_max_cost
+update runs set max_cost = %(max_cost)s where id = %(id)s
 
 -- name: hand_over
 update runs set owner = %(owner)s where id = %(id)s
 
 -- name: set_horizon
 update runs set horizon = greatest(horizon, %(horizon)s) where id = %(id)s
+
+-- name: owner
+select owner from runs where id = %(id)s and state = 'running' and owner is not null
 
 -- name: ready_endpoints
 select l.queue, l.endpoint_id from lanes l

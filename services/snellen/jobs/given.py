@@ -1,0 +1,133 @@
+"""Answers that exist already: a finished job's, an uploaded set, or a benchmark's own."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from psycopg.types.json import Jsonb
+
+from snellen.core import limits
+from snellen.core.calls import Input, Result, RubricInput
+from snellen.core.chat import Outcome
+from snellen.core.checks import check_count, check_name, check_range, check_text
+from snellen.core.errors import AlreadyExists, FailedPrecondition, InvalidArgument, NotFound
+from snellen.jobs import views
+from snellen.jobs.store import SQL
+from snellen.runtime import items
+from snellen.runtime.database import Connection
+from snellen.runtime.ledger import calls
+from snellen.runtime.messages import from_dict, to_dict
+from snellen.v1 import jobs_pb2 as pb
+from snellen.v1.model_pb2 import GivenAnswers
+from snellen.v1.results_pb2 import Answer
+from snellen.v1.rubrics_pb2 import Item, Revision
+
+
+
+@dataclass(slots=True)
+class Given:
+    """One answer. Its verdicts stand only for the same judge, prompt and rubrics."""
+
+    answer: Result
+    input_hash: str = ""  # empty if nobody knows what it was an answer to
+    verdicts: Result | None = None
+    judged_as: tuple[str, str, list[RubricInput]] | None = None
+
+    def verdicts_for(self, protocol: pb.Protocol, subject: Input) -> Result | None:
+        same = self.judged_as == (protocol.judge_id, protocol.rubric_prompt_hash, subject["rubrics"])
+        return self.verdicts if same else None
+
+
+@dataclass(slots=True)
+class Source:
+    reference: GivenAnswers
+    name: str
+    samples: int
+    job: pb.Job | None = None
+    item_count: int = 0  # of an uploaded set
+
+    async def load(self, connection: Connection, tenant: str, page: Sequence[Item]) -> dict[str, dict[int, Given]]:
+        """By item and sample. An item with no answer is absent."""
+        ids = [item.id for item in page]
+        if self.job:
+            return await _of_job(connection, self.job, ids)
+        if self.reference.answer_set:
+            return await _of_set(connection, tenant, self.reference.answer_set, ids)
+        texts = {item.id: item.reference_answers.get(self.name) for item in page}
+        return {
+            item_id: {0: Given(items.given_result(Answer(text=text)))}
+            for item_id, text in texts.items()
+            if text is not None
+        }
+
+
+async def open_source(connection: Connection, tenant: str, reference: GivenAnswers) -> Source:
+    """A label becomes its job's id, so that moving it later changes nothing."""
+    if reference.job:
+        job = await views.get(connection, tenant, reference.job)
+        if job.state != pb.JOB_STATE_FINISHED:
+            raise FailedPrecondition(f"{job.id} has not finished, so its answers cannot be used.", "JOB_UNFINISHED")
+        return Source(GivenAnswers(job=job.id), job.spec.model.name, job.protocol.repeats, job)
+    if reference.answer_set:
+        where = {"tenant": tenant, "id": reference.answer_set}
+        await SQL["close_answer_set"].run(connection, **where)
+        size = await SQL["measure_answer_set"].one(connection, **where)
+        if not size["items"]:
+            raise NotFound(f"There is no answer set {reference.answer_set[:100]!r}.", "ANSWER_SET_NOT_FOUND")
+        return Source(reference, reference.answer_set, size["samples"], item_count=size["items"])
+    if not reference.reference:
+        raise InvalidArgument("Given answers need a job, an answer set or a reference model.")
+    return Source(reference, reference.reference, 1)
+
+
+def check_reference(source: Source, revision: Revision) -> None:
+    if source.reference.reference and source.name not in revision.reference_answers:
+        held = ", ".join(sorted(revision.reference_answers)) or "none"
+        raise NotFound(f"The benchmark has no reference answers by {source.name[:100]!r}. It has: {held}.")
+
+
+async def _of_job(connection: Connection, job: pb.Job, ids: list[str]) -> dict[str, dict[int, Given]]:
+    found: dict[str, dict[int, Given]] = defaultdict(dict)
+    for item_id, position in (await calls.read_items(connection, job.id, ids)).items():
+        judged_as = job.protocol.judge_id, job.protocol.rubric_prompt_hash, position.input["rubrics"]
+        for (stage, sample, _), answer in position.results.items():
+            if stage == "answer" and answer:
+                given = Given(replace(answer, origin=job.id, seconds=None), position.input["input_hash"])
+                if (verdicts := position.results.get(("rubric", sample, 0))) and not verdicts.failed:
+                    given.verdicts, given.judged_as = replace(verdicts, origin=job.id, seconds=None), judged_as
+                found[item_id][sample] = given
+    return dict(found)
+
+
+async def _of_set(connection: Connection, tenant: str, set_id: str, ids: list[str]) -> dict[str, dict[int, Given]]:
+    found: dict[str, dict[int, Given]] = defaultdict(dict)
+    for row in await SQL["read_answers"].all(connection, tenant=tenant, id=set_id, item_ids=ids):
+        stored = from_dict(pb.StoredAnswer, row["answer"])
+        given = Given(items.given_result(stored.answer), stored.answer.input_hash)
+        if stored.verdicts:
+            data = {"verdicts": [[verdict.met, verdict.evidence] for verdict in stored.verdicts]}
+            rubrics = [items.rubric_input(verdict.rubric) for verdict in stored.verdicts]
+            given.verdicts = Result(Outcome.ANSWERED, data=data, origin=items.GIVEN)
+            given.judged_as = stored.judge_id, stored.rubric_prompt_hash, rubrics
+        found[stored.answer.item_id][stored.answer.sample] = given
+    return dict(found)
+
+
+async def add_answers(connection: Connection, tenant: str, request: pb.AddAnswersRequest) -> None:
+    check_name("An answer set's name", request.answer_set)
+    check_count("answers", request.answers, limits.BATCH_SIZE)
+    rows = []
+    for place, stored in enumerate(request.answers):
+        answer = stored.answer
+        check_text(f"answers[{place}]'s item_id", answer.item_id, limits.ID_CHARS, required=True)
+        check_range(f"answers[{place}]'s sample", answer.sample, 0, limits.REPEATS - 1)
+        check_count(f"answers[{place}]'s verdicts", stored.verdicts, limits.RUBRICS_PER_ITEM)
+        items.check_answer(f"answers[{place}]", answer)
+        rows.append({"item_id": answer.item_id, "sample": answer.sample, "answer": to_dict(stored)})
+    where = {"tenant": tenant, "id": request.answer_set}
+    closed = (await SQL["open_answer_set"].one(connection, **where))["closed"]
+    if not closed:
+        await SQL["add_answers"].run(connection, answers=Jsonb(rows), **where)
+    if other := await SQL["differing_answer"].first(connection, answers=Jsonb(rows), **where):
+        why = "a job has used the set, so it cannot change" if closed else "the set has a different one"
+        raise AlreadyExists(f"Cannot add the answer to {other['item_id']!r}: {why}.", "ANSWER_SET_CHANGED")

@@ -1,0 +1,187 @@
+"""Checks a job's spec and fills it in, with everything that the job needs in order to start."""
+
+from dataclasses import dataclass
+
+from snellen.core import limits, prompts
+from snellen.core.checks import check_count, check_metadata, check_range, check_text
+from snellen.core.errors import InvalidArgument
+from snellen.core.stats.gate import GATE_METRICS
+from snellen.jobs.given import Source, check_reference
+from snellen.jobs.plans import Plan, open_sources
+from snellen.jobs.survey import Survey, survey
+from snellen.runtime import models
+from snellen.runtime.database import Connection
+from snellen.runtime.ledger import lanes
+from snellen.runtime.ledger.records import NewLane
+from snellen.runtime.messages import copy_of, digest, to_dict
+from snellen.runtime.node import Node
+from snellen.runtime.peers import ask
+from snellen.runtime.stages import STAGE_ROLES, given_lane
+from snellen.v1 import jobs_pb2 as pb
+from snellen.v1.model_pb2 import Model
+from snellen.v1.rubrics_pb2 import Benchmark, GetBenchmarkRequest
+
+MIN_COVERAGE = 0.98
+MODEL_ROLES = ("model", "baseline", "judge")
+
+
+@dataclass(slots=True)
+class Draft:
+    spec: pb.JobSpec
+    protocol: pb.Protocol
+    lanes: dict[str, NewLane]
+    warnings: list[str]
+    overrides: list[pb.Override]
+    survey: Survey | None = None
+
+
+def request_hash(spec: pb.JobSpec) -> str:
+    """Of all that makes one job differ from another. How an endpoint is reached does not."""
+    essence = copy_of(spec)
+    essence.ClearField("max_cost")
+    for role in MODEL_ROLES:
+        if essence.HasField(role):  # type: ignore[arg-type]
+            for name in ("credentials", "limits", "connection"):
+                getattr(essence, role).ClearField(name)
+    return digest(to_dict(essence))
+
+
+def check_spec(spec: pb.JobSpec) -> None:
+    check_text("benchmark", spec.benchmark, 2 * limits.NAME_CHARS, required=True)
+    check_text("model_version", spec.model_version, limits.ID_CHARS)
+    check_text("The prompt", spec.prompt, limits.PROMPT_CHARS)
+    check_range("limit", spec.limit, 0, limits.ITEMS)
+    check_count("item_ids", spec.item_ids, limits.BATCH_SIZE)
+    check_range("repeats", spec.repeats, 0, limits.REPEATS)
+    check_range("orders", spec.orders, 0, 2)
+    check_range("min_coverage", spec.min_coverage, 0, 1)
+    check_range("max_cost", spec.max_cost, 0, 10**12)
+    check_metadata("metadata", spec.metadata)
+    for role in MODEL_ROLES:
+        models.check_settings(role, copy_of(getattr(spec, role)))
+    if spec.limit and spec.item_ids:
+        raise InvalidArgument("Give a limit or item ids, not both.")
+    if spec.HasField("gate"):
+        _check_gate(spec.gate)
+
+
+def _check_gate(gate: pb.GateSpec) -> None:
+    if gate.HasField("against") == gate.HasField("min_score"):
+        raise InvalidArgument("A gate needs either a job to compare against or a minimum score.")
+    check_range("The tolerance (a share: 0.02 is two points)", gate.tolerance, 0, 1)
+    check_range("The minimum score (a share: 0.7 is 70%)", gate.min_score, 0, 1)
+    if gate.tolerance and gate.HasField("min_score"):
+        raise InvalidArgument("A tolerance goes with a job to compare against, not with a minimum score.")
+    if gate.metric and gate.metric not in GATE_METRICS:
+        raise InvalidArgument(f"The gate cannot use {gate.metric[:80]!r}. Choose from: {', '.join(GATE_METRICS)}.")
+
+
+async def draft(node: Node, tenant: str, asked: pb.JobSpec, *, count_calls: bool = False) -> Draft:
+    spec = copy_of(asked)
+    spec.DiscardUnknownFields()
+    benchmark = await ask(node.peers.rubrics.GetBenchmark, GetBenchmarkRequest(benchmark=spec.benchmark), tenant)
+    revision = benchmark.revision
+    async with node.database.connect() as connection:
+        sources = await open_sources(connection, tenant, spec)
+        new_lanes = await _lanes(node, connection, tenant, spec, benchmark, sources)
+    for source in sources.values():
+        check_reference(source, revision)
+    _fill_in(spec, benchmark, new_lanes, sources)
+    models.set_judging(
+        new_lanes["judge"],
+        spec.judge_prompts,
+        rubrics=bool(revision.rubric_count),
+        pairs=spec.HasField("baseline"),
+        fresh=spec.fresh_verdicts,
+    )
+    made = Draft(spec, _protocol(spec, benchmark, new_lanes["judge"]), new_lanes, _cost_warnings(spec), [])
+    has_rubrics = bool(revision.rubric_count)
+    if count_calls or sources or spec.limit or spec.item_ids:
+        found = await survey(node, Plan(tenant, spec, made.protocol, sources), revision.item_count)
+        _apply(made, found)
+        has_rubrics = bool(found.with_rubrics)
+    if not has_rubrics and (spec.HasField("gate") or not spec.HasField("baseline")):
+        need = "A gate needs them." if spec.HasField("gate") else "Name a baseline to compare the answers with."
+        raise InvalidArgument(f"The items of {benchmark.name} have no rubrics. {need}")
+    made.protocol.id = digest(["protocol 1", to_dict(made.protocol)])[:16]
+    if "model" in sources and (earlier := sources["model"].job):
+        made.overrides = list(earlier.overrides)  # the report keeps those whose verdicts were reused
+    return made
+
+
+async def _lanes(
+    node: Node, connection: Connection, tenant: str, spec: pb.JobSpec, benchmark: Benchmark, sources: dict[str, Source]
+) -> dict[str, NewLane]:
+    made = {}
+    for role in ("model", "baseline") if spec.HasField("baseline") else ("model",):
+        model: Model = getattr(spec, role)
+        if source := sources.get(role):
+            made[role] = given_lane(role, Model(name=model.name or source.name, answers=source.reference))
+        else:
+            made[role] = await models.lane_for(node, connection, tenant, role, model)
+    if "against" in sources:
+        made["against"] = given_lane("against")
+
+    if not spec.judge.WhichOneof("source") and "model" in sources and (earlier := sources["model"].job):
+        made["judge"] = (await lanes.of_run(connection, earlier.id))["judge"].settings
+        made["judge"].probed = True
+        if not spec.HasField("judge_prompts") and earlier.spec.HasField("judge_prompts"):
+            spec.judge_prompts.CopyFrom(earlier.spec.judge_prompts)
+    else:
+        judge = models.judge_or_default(spec.judge, benchmark.default_judge)
+        made["judge"] = await models.lane_for(node, connection, tenant, "judge", judge)
+    return made
+
+
+def _fill_in(spec: pb.JobSpec, benchmark: Benchmark, made: dict[str, NewLane], sources: dict[str, Source]) -> None:
+    spec.benchmark = f"{benchmark.name}@{benchmark.revision.id}"
+    for role in MODEL_ROLES:
+        if role in made:
+            getattr(spec, role).CopyFrom(made[role].model)
+    given = sources.get("model")
+    spec.repeats = spec.repeats or (given.samples if given else 1)
+    if given and spec.repeats > given.samples:
+        raise InvalidArgument(f"The given answers have {given.samples} per item, so {spec.repeats} repeats are too many.")
+    if given and given.job and not spec.model_version:
+        spec.model_version = given.job.spec.model_version
+    spec.orders = spec.orders or 2
+    if not spec.HasField("min_coverage"):
+        spec.min_coverage = MIN_COVERAGE
+    if spec.HasField("gate"):
+        spec.gate.metric = spec.gate.metric or "gated_score"
+    if "against" in sources:
+        spec.gate.against.CopyFrom(sources["against"].reference)
+
+
+def _protocol(spec: pb.JobSpec, benchmark: Benchmark, judge: NewLane) -> pb.Protocol:
+    return pb.Protocol(
+        revision=benchmark.revision.id,
+        item_count=benchmark.revision.item_count,
+        prompt=spec.prompt,
+        repeats=spec.repeats,
+        orders=spec.orders,
+        judge=judge.model.name,
+        judge_id=judge.options["judge_id"],
+        rubric_prompt_hash=prompts.rubric_prompt_hash(spec.judge_prompts.rubric),
+        pairwise_prompt_hash=prompts.pairwise_prompt_hash(spec.judge_prompts.pairwise),
+    )
+
+
+def _apply(made: Draft, found: Survey) -> None:
+    made.survey = found
+    made.warnings += found.warnings
+    if len(found.item_ids) < made.protocol.item_count:
+        made.protocol.item_count, made.protocol.selection = len(found.item_ids), digest(found.item_ids)[:16]
+    called = {STAGE_ROLES[stage] for stage in found.calls}
+    for role, lane in made.lanes.items():
+        lane.probed &= role in called
+
+
+def _cost_warnings(spec: pb.JobSpec) -> list[str]:
+    if not spec.max_cost:
+        return []
+    remote = [role for role in MODEL_ROLES if getattr(spec, role).WhichOneof("source") in ("url", "endpoint")]
+    unpriced = [role for role in remote if not getattr(spec, role).HasField("prices")]
+    if unpriced == remote:
+        raise InvalidArgument("A maximum cost needs prices.")
+    return [f"The {role} has no prices, so its calls do not count towards the maximum cost." for role in unpriced]

@@ -1,0 +1,71 @@
+-- name: find_job
+select j.*, array(select name from labels where job_id = j.id order by name) as labels,
+       (select id from jobs where parent_job = j.id) as superseded_by
+from jobs j
+where j.tenant = %(tenant)s and j.id = coalesce(
+    (select job_id from labels where tenant = %(tenant)s and name = %(reference)s), %(reference)s)
+
+-- name: list_jobs
+select j.*, array(select name from labels where job_id = j.id order by name) as labels,
+       (select id from jobs where parent_job = j.id) as superseded_by
+from jobs j
+where j.tenant = %(tenant)s and j.number < %(before)s and %(benchmark)s in ('', j.benchmark)
+      and %(revision)s in ('', j.revision) and %(protocol_id)s in ('', j.protocol_id)
+order by j.number desc limit %(limit)s
+
+-- name: lock_request
+select pg_advisory_xact_lock(hashtextextended('request ' || %(tenant)s || ' ' || %(request_id)s, 0))
+
+-- name: find_request
+select id, request_hash from jobs where tenant = %(tenant)s and request_id = %(request_id)s
+
+-- name: add_job
+insert into jobs (id, tenant, request_id, request_hash, benchmark, revision, protocol_id, spec, protocol,
+                  warnings, overrides, parent_job, copy_failures)
+values (%(id)s, %(tenant)s, nullif(%(request_id)s, ''), %(request_hash)s, %(benchmark)s, %(revision)s,
+        %(protocol_id)s, %(spec)s, %(protocol)s, %(warnings)s::text[], %(overrides)s, %(parent_job)s,
+        %(copy_failures)s)
+
+-- name: set_spec
+update jobs set spec = %(spec)s where id = %(id)s
+
+-- name: advance_plan
+update jobs set planned = %(planned)s, plan_token = %(token)s where id = %(id)s and planned = %(before)s
+
+-- name: set_label
+insert into labels (tenant, name, job_id) values (%(tenant)s, %(name)s, %(job_id)s)
+on conflict (tenant, name) do update set job_id = excluded.job_id
+
+-- name: remove_label
+delete from labels where tenant = %(tenant)s and name = %(name)s and job_id = %(job_id)s
+
+-- name: open_answer_set
+insert into answer_sets (tenant, id) values (%(tenant)s, %(id)s)
+on conflict (tenant, id) do update set id = excluded.id
+returning closed
+
+-- name: close_answer_set
+update answer_sets set closed = true where tenant = %(tenant)s and id = %(id)s
+
+-- name: add_answers
+insert into given_answers (tenant, answer_set, item_id, sample, answer)
+select %(tenant)s, %(id)s, item_id, sample, answer
+from jsonb_to_recordset(%(answers)s) as given(item_id text, sample int, answer jsonb)
+on conflict do nothing
+
+-- name: differing_answer
+select given.item_id from jsonb_to_recordset(%(answers)s) as given(item_id text, sample int, answer jsonb)
+where given.answer is distinct from (
+    select answer from given_answers
+    where tenant = %(tenant)s and answer_set = %(id)s and item_id = given.item_id and sample = given.sample)
+limit 1
+
+-- name: measure_answer_set
+select count(distinct item_id)::int as items, max(sample) + 1 as samples
+from given_answers where tenant = %(tenant)s and answer_set = %(id)s
+
+-- name: read_answers
+select found.answer from unnest(%(item_ids)s::text[]) as wanted(id), lateral (
+    select answer from given_answers
+    where tenant = %(tenant)s and answer_set = %(id)s and item_id = wanted.id offset 0
+) as found

@@ -1,0 +1,71 @@
+"""A pass over a job's items before it exists: to count its calls, and to refuse it before any is made."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from snellen.core.errors import FailedPrecondition, InvalidArgument, NotFound
+from snellen.jobs.plans import Plan, item_pages
+from snellen.runtime.node import Node
+
+_WHOSE = {"model": "The given answers", "baseline": "The baseline's answers", "against": "The gate's reference"}
+
+
+@dataclass(slots=True)
+class Survey:
+    item_ids: list[str] = field(default_factory=list)
+    with_rubrics: int = 0
+    calls: Counter[str] = field(default_factory=Counter)  # by stage
+    reused: Counter[str] = field(default_factory=Counter)
+    warnings: list[str] = field(default_factory=list)
+
+
+def _count(ids: list[str]) -> str:
+    shown = ", ".join(map(repr, ids[:3])) + (", ..." if len(ids) > 3 else "")
+    return f"{len(ids):,} item{'s' * (len(ids) != 1)} ({shown})"
+
+
+async def survey(node: Node, plan: Plan, item_count: int) -> Survey:
+    """`item_count` is the whole revision's."""
+    found = Survey()
+    missing: dict[str, list[str]] = defaultdict(list)
+    differing: dict[str, list[str]] = defaultdict(list)
+    matched: Counter[str] = Counter()
+    async for page, _ in item_pages(node, plan.tenant, plan.spec):
+        async with node.database.connect() as connection:
+            planned = await plan.items(connection, page)
+        for item in planned:
+            item_id = item.input["item_id"]
+            found.item_ids.append(item_id)
+            found.with_rubrics += bool(item.input["rubrics"])
+            for call in item.calls:
+                (found.reused if call.result else found.calls)[call.stage] += 1
+            for role, given in item.given.items():
+                matched[role] += bool(given)
+                if any(each.input_hash not in ("", item.input["input_hash"]) for each in given.values()):
+                    differing[role].append(item_id)
+                elif not given and (item.input["rubrics"] if role == "against" else item.calls):
+                    missing[role].append(item_id)
+
+    if unknown := sorted(set(plan.spec.item_ids) - set(found.item_ids)):
+        raise NotFound(f"The benchmark lacks {_count(unknown)}.", "ITEM_NOT_FOUND")
+    for role, source in plan.sources.items():
+        whose = f"{_WHOSE[role]} ({source.job.id})" if source.job else _WHOSE[role]
+        if differing[role]:
+            raise FailedPrecondition(
+                f"{whose}: the images or the prompt differ on {_count(differing[role])}, so the answers cannot "
+                "be compared. Use the benchmark revision and the prompt that they were made with.",
+                "INPUTS_DIFFER",
+            )
+        if role == "against" and missing[role]:
+            raise FailedPrecondition(
+                f"{whose} has no answer to {_count(missing[role])}. It must cover every item of this job, so "
+                "it cannot be one that stopped early or had a lower limit.",
+                "INPUTS_DIFFER",
+            )
+        if not matched[role]:
+            raise InvalidArgument(f"{whose} match none of the benchmark's ids, such as {found.item_ids[0]!r}.")
+        if missing[role]:
+            found.warnings.append(f"{whose} lack {_count(missing[role])}, which will be unscored.")
+        if len(found.item_ids) == item_count and (extra := source.item_count - matched[role]) > 0:
+            found.warnings.append(f"{whose}: ids that the benchmark lacks were passed over ({extra:,}).")
+    return found

@@ -1,0 +1,22 @@
+"""Frees dead workers' calls and sends wake-ups again. It does not depend on the broker."""
+
+import asyncio
+import logging
+
+import psycopg
+
+from snellen.runtime.ledger import workers
+from snellen.runtime.node import Node
+
+log = logging.getLogger(__name__)
+_SECONDS = 1.0
+
+
+async def sweep_for_ever(node: Node) -> None:
+    while True:
+        try:
+            async with node.database.connect() as connection:
+                node.broker.send(await workers.sweep(connection, node.host, node.settings.lease_seconds))
+        except psycopg.Error as error:
+            log.warning("Cannot sweep: %s", error)
+        await asyncio.sleep(_SECONDS)

@@ -1,0 +1,111 @@
+"""Jobs as the API shows them: one, a page, or the next change."""
+
+import asyncio
+
+from snellen.core import paging
+from snellen.core.checks import check_range
+from snellen.jobs import store
+from snellen.jobs.store import SQL
+from snellen.runtime.database import Connection, Row
+from snellen.runtime.ledger import runs
+from snellen.runtime.ledger.records import Run, RunState
+from snellen.runtime.messages import digest, from_dict
+from snellen.runtime.node import Node
+from snellen.runtime.peers import ask
+from snellen.runtime.stages import STAGE_ROLES
+from snellen.v1 import jobs_pb2 as pb
+from snellen.v1.rubrics_pb2 import GetBenchmarkRequest
+
+_STAGES = ("probe", *STAGE_ROLES)
+_WATCH_SECONDS, _LONGEST_WATCH = 30, 60
+_NEWEST = 2**63 - 1
+
+
+def _state(run: Run) -> "pb.JobState.ValueType":
+    if run.state == RunState.RUNNING and not run.attended:
+        return pb.JOB_STATE_INTERRUPTED
+    return pb.JobState.Value(f"JOB_STATE_{run.state.name}")
+
+
+def _etag(row: Row, run: Run) -> str:
+    counts = sorted((stage.name, stage.total, stage.done, stage.failed) for stage in run.stages)
+    return digest([_state(run), counts, run.waiting_for, row["labels"], row["superseded_by"]])[:16]
+
+
+def _message(row: Row, run: Run) -> pb.Job:
+    stages = sorted(run.stages, key=lambda stage: _STAGES.index(stage.name))
+    job = pb.Job(
+        id=row["id"],
+        tenant=row["tenant"],
+        state=_state(run),
+        spec=from_dict(pb.JobSpec, row["spec"]),
+        protocol=from_dict(pb.Protocol, row["protocol"]),
+        stages=[pb.Stage(name=s.name, total=s.total, done=s.done, failed=s.failed) for s in stages],
+        error=pb.JobError(cause=run.cause, detail=run.detail) if run.state == RunState.FAILED else None,
+        waiting_for=run.waiting_for,
+        warnings=[*row["warnings"], *run.warnings],
+        labels=row["labels"],
+        parent_job=row["parent_job"],
+        superseded_by=row["superseded_by"],
+        overrides=[from_dict(pb.Override, each) for each in row["overrides"]],
+        request_id=row["request_id"],
+        etag=_etag(row, run),
+    )
+    job.create_time.FromDatetime(run.create_time)
+    if run.end_time:
+        job.end_time.FromDatetime(run.end_time)
+    return job
+
+
+async def get(connection: Connection, tenant: str, reference: str) -> pb.Job:
+    row = await store.find(connection, tenant, reference)
+    return _message(row, await runs.get(connection, row["id"]))
+
+
+async def list_page(node: Node, tenant: str, request: pb.ListJobsRequest) -> pb.ListJobsResponse:
+    filters = {"benchmark": "", "revision": "", "protocol_id": request.protocol_id}
+    if request.benchmark:
+        found = await ask(node.peers.rubrics.GetBenchmark, GetBenchmarkRequest(benchmark=request.benchmark), tenant)
+        filters.update(benchmark=found.name, revision=found.revision.id if "@" in request.benchmark else "")
+    size, listing = paging.page_size(request.page_size), f"jobs/{filters}/{request.state}"
+    before = int(paging.read_token(request.page_token, listing) or _NEWEST)
+    matches: list[tuple[int, pb.Job]] = []
+    async with node.database.connect() as connection:
+        while len(matches) <= size and (
+            rows := await SQL["list_jobs"].all(connection, tenant=tenant, before=before, limit=size + 1, **filters)
+        ):
+            found_runs = await runs.get_many(connection, [row["id"] for row in rows])
+            for row in rows:
+                if request.state in (pb.JOB_STATE_UNSPECIFIED, _state(found_runs[row["id"]])):
+                    matches.append((row["number"], _message(row, found_runs[row["id"]])))
+            before = rows[-1]["number"]
+    page = paging.fitting(matches[:size], lambda match: match[1].ByteSize())
+    token = paging.make_token(page[-1][0], listing) if len(matches) > len(page) else ""
+    return pb.ListJobsResponse(jobs=[job for _, job in page], next_page_token=token)
+
+
+async def watch(node: Node, tenant: str, request: pb.WatchJobRequest) -> pb.Job:
+    check_range("timeout_seconds", request.timeout_seconds, 0, _LONGEST_WATCH)
+    loop, reference = asyncio.get_running_loop(), request.job
+    start = loop.time()
+    while True:
+        async with node.database.connect() as connection:
+            row = await store.find(connection, tenant, reference)
+            run = await runs.get(connection, reference := row["id"])
+        if _state(run) == pb.JOB_STATE_INTERRUPTED:
+            run = await adopt(node, run.id)
+        waited = loop.time() - start
+        is_over = run.state != RunState.RUNNING or waited >= (request.timeout_seconds or _WATCH_SECONDS)
+        if is_over or _etag(row, run) != request.etag:
+            return _message(row, run)
+        await asyncio.sleep(min(0.05 + waited / 10, 0.5))
+
+
+async def adopt(node: Node, run_id: str) -> Run:
+    """Takes over a job whose embedded command has ended."""
+    async with node.database.transaction() as connection:
+        if _state(await runs.lock(connection, run_id)) == pb.JOB_STATE_INTERRUPTED:
+            await runs.resume(connection, run_id, node.host)
+        run, wakes = await runs.get(connection, run_id), await runs.wakes(connection, run_id)
+    node.broker.send(wakes)
+    return run
