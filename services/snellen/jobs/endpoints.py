@@ -10,7 +10,9 @@ from snellen.v1 import jobs_pb2 as pb
 
 
 def _message(named: endpoints.NamedEndpoint) -> pb.Endpoint:
-    return pb.Endpoint(name=named.name, model=named.model, hosted=named.hosted, live_workers=named.live_workers)
+    return pb.Endpoint(
+        name=named.name, model=named.model, hosted=named.hosted, live_workers=named.live_workers
+    )
 
 
 async def put(node: Node, tenant: str, endpoint: pb.Endpoint) -> pb.Endpoint:

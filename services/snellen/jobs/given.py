@@ -23,7 +23,6 @@ from snellen.v1.results_pb2 import Answer
 from snellen.v1.rubrics_pb2 import Item, Revision
 
 
-
 @dataclass(slots=True)
 class Given:
     """One answer. Its verdicts stand only for the same judge, prompt and rubrics."""
@@ -46,7 +45,9 @@ class Source:
     job: pb.Job | None = None
     item_count: int = 0  # of an uploaded set
 
-    async def load(self, connection: Connection, tenant: str, page: Sequence[Item]) -> dict[str, dict[int, Given]]:
+    async def load(
+        self, connection: Connection, tenant: str, page: Sequence[Item]
+    ) -> dict[str, dict[int, Given]]:
         """By item and sample. An item with no answer is absent."""
         ids = [item.id for item in page]
         if self.job:
@@ -66,7 +67,9 @@ async def open_source(connection: Connection, tenant: str, reference: GivenAnswe
     if reference.job:
         job = await views.get(connection, tenant, reference.job)
         if job.state != pb.JOB_STATE_FINISHED:
-            raise FailedPrecondition(f"{job.id} has not finished, so its answers cannot be used.", "JOB_UNFINISHED")
+            raise FailedPrecondition(
+                f"{job.id} has not finished, so its answers cannot be used.", "JOB_UNFINISHED"
+            )
         return Source(GivenAnswers(job=job.id), job.spec.model.name, job.protocol.repeats, job)
     if reference.answer_set:
         where = {"tenant": tenant, "id": reference.answer_set}
@@ -94,12 +97,17 @@ async def _of_job(connection: Connection, job: pb.Job, ids: list[str]) -> dict[s
             if stage == "answer" and answer:
                 given = Given(replace(answer, origin=job.id, seconds=None), position.input["input_hash"])
                 if (verdicts := position.results.get(("rubric", sample, 0))) and not verdicts.failed:
-                    given.verdicts, given.judged_as = replace(verdicts, origin=job.id, seconds=None), judged_as
+                    given.verdicts, given.judged_as = (
+                        replace(verdicts, origin=job.id, seconds=None),
+                        judged_as,
+                    )
                 found[item_id][sample] = given
     return dict(found)
 
 
-async def _of_set(connection: Connection, tenant: str, set_id: str, ids: list[str]) -> dict[str, dict[int, Given]]:
+async def _of_set(
+    connection: Connection, tenant: str, set_id: str, ids: list[str]
+) -> dict[str, dict[int, Given]]:
     found: dict[str, dict[int, Given]] = defaultdict(dict)
     for row in await SQL["read_answers"].all(connection, tenant=tenant, id=set_id, item_ids=ids):
         stored = from_dict(pb.StoredAnswer, row["answer"])

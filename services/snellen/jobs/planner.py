@@ -31,7 +31,9 @@ async def step(node: Node, run: Run) -> None:
             if (await runs.lock(connection, job.id)).state != RunState.RUNNING:
                 return
             before, planned = planned, planned + len(positions)
-            if not await SQL["advance_plan"].run(connection, id=job.id, before=before, planned=planned, token=token):
+            if not await SQL["advance_plan"].run(
+                connection, id=job.id, before=before, planned=planned, token=token
+            ):
                 return  # another planner is ahead
             await calls.add(connection, job.id, positions)
             if planned == job.protocol.item_count:
@@ -45,7 +47,9 @@ def _order(job: pb.Job) -> Sequence[int]:
     places = range(job.protocol.item_count)
     if not job.spec.gate.stop_early:
         return places
-    return sorted(places, key=lambda place: hashlib.sha256(f"{job.protocol.revision}/{place}".encode()).digest())
+    return sorted(
+        places, key=lambda place: hashlib.sha256(f"{job.protocol.revision}/{place}".encode()).digest()
+    )
 
 
 async def _fresh(node: Node, job: pb.Job, row: Row) -> Pages:
@@ -55,7 +59,10 @@ async def _fresh(node: Node, job: pb.Job, row: Row) -> Pages:
     async for page, token in item_pages(node, job.tenant, job.spec, seen, row["plan_token"]):
         async with node.database.connect() as connection:
             planned = await plan.items(connection, page)
-        yield [NewPosition(order[place], item.input, item.calls) for place, item in enumerate(planned, seen)], token
+        yield (
+            [NewPosition(order[place], item.input, item.calls) for place, item in enumerate(planned, seen)],
+            token,
+        )
         seen += len(planned)
 
 
@@ -63,7 +70,9 @@ async def _copied(node: Node, job: pb.Job, row: Row) -> Pages:
     """The parent's calls, with the results that stand."""
     async with node.database.connect() as connection:
         job_lanes = await lanes.of_run(connection, job.id)
-    final = {role for role, lane in job_lanes.items() if row["copy_failures"] or lane.settings.endpoint_id is None}
+    final = {
+        role for role, lane in job_lanes.items() if row["copy_failures"] or lane.settings.endpoint_id is None
+    }
     # Earlier overrides are in the parent's results already.
     override = job.overrides[-1] if row["copy_failures"] else None
     size, shape = page_size(job.spec), shape_of(job.spec)

@@ -28,7 +28,11 @@ class PlannedItem:
 
 async def open_sources(connection: Connection, tenant: str, spec: pb.JobSpec) -> dict[str, Source]:
     """The given answers that a spec names, by role."""
-    named = {role: getattr(spec, role).answers for role in ("model", "baseline") if getattr(spec, role).HasField("answers")}
+    named = {
+        role: getattr(spec, role).answers
+        for role in ("model", "baseline")
+        if getattr(spec, role).HasField("answers")
+    }
     if spec.gate.HasField("against"):
         named["against"] = spec.gate.against
     return {role: await open_source(connection, tenant, reference) for role, reference in named.items()}
@@ -67,12 +71,16 @@ class Plan:
     sources: dict[str, Source]
 
     async def items(self, connection: Connection, page: Sequence[Item]) -> list[PlannedItem]:
-        loaded = {role: await source.load(connection, self.tenant, page) for role, source in self.sources.items()}
+        loaded = {
+            role: await source.load(connection, self.tenant, page) for role, source in self.sources.items()
+        }
         shape, planned = shape_of(self.spec), []
         for item in page:
             subject = items.input_of(item, self.protocol.revision, self.spec.prompt)
             given = {role: found.get(item.id, {}) for role, found in loaded.items()}
-            planned.append(PlannedItem(subject, given, calls_for(subject, shape, self._known(subject, given))))
+            planned.append(
+                PlannedItem(subject, given, calls_for(subject, shape, self._known(subject, given)))
+            )
         return planned
 
     def _known(self, subject: Input, given: dict[str, dict[int, Given]]) -> Known:

@@ -149,7 +149,9 @@ async def retry(node: Node, tenant: str, request: pb.RetryJobRequest) -> pb.Job:
     return await _started(node, tenant, job_id)
 
 
-async def _resume(node: Node, connection: Connection, job: pb.Job, draft: Draft, changed: list[NewLane]) -> None:
+async def _resume(
+    node: Node, connection: Connection, job: pb.Job, draft: Draft, changed: list[NewLane]
+) -> None:
     for lane in changed:
         await lanes.update(connection, job.id, lane)
     await SQL["set_spec"].run(connection, id=job.id, spec=to_jsonb(draft.spec))
@@ -218,7 +220,9 @@ async def override_verdict(node: Node, tenant: str, request: pb.OverrideVerdictR
             job = await _locked(connection, tenant, request.job)
             await _check_override(connection, job, override)
             draft = await _continuation(connection, job)
-            job_id = await _add(node, connection, tenant, draft, request.request_id, request_hash, job.id, override)
+            job_id = await _add(
+                node, connection, tenant, draft, request.request_id, request_hash, job.id, override
+            )
     return await _started(node, tenant, job_id)
 
 
@@ -234,7 +238,9 @@ async def _check_override(connection: Connection, job: pb.Job, override: pb.Over
         raise NotFound(f"{job.id} has no item {override.item_id[:100]!r}.", "ITEM_NOT_FOUND")
     ids = [rubric["id"] for rubric in position.input["rubrics"]]
     if override.rubric_id not in ids:
-        raise NotFound(f"The item has no rubric {override.rubric_id[:100]!r}. It has: {', '.join(ids) or 'none'}.")
+        raise NotFound(
+            f"The item has no rubric {override.rubric_id[:100]!r}. It has: {', '.join(ids) or 'none'}."
+        )
     check_range("The sample", override.sample, 0, job.spec.repeats - 1)
     result = position.results["rubric", override.sample, 0]
     if result is None or result.failed:

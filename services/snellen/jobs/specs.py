@@ -73,13 +73,17 @@ def _check_gate(gate: pb.GateSpec) -> None:
     if gate.tolerance and gate.HasField("min_score"):
         raise InvalidArgument("A tolerance goes with a job to compare against, not with a minimum score.")
     if gate.metric and gate.metric not in GATE_METRICS:
-        raise InvalidArgument(f"The gate cannot use {gate.metric[:80]!r}. Choose from: {', '.join(GATE_METRICS)}.")
+        raise InvalidArgument(
+            f"The gate cannot use {gate.metric[:80]!r}. Choose from: {', '.join(GATE_METRICS)}."
+        )
 
 
 async def draft(node: Node, tenant: str, asked: pb.JobSpec, *, count_calls: bool = False) -> Draft:
     spec = copy_of(asked)
     spec.DiscardUnknownFields()
-    benchmark = await ask(node.peers.rubrics.GetBenchmark, GetBenchmarkRequest(benchmark=spec.benchmark), tenant)
+    benchmark = await ask(
+        node.peers.rubrics.GetBenchmark, GetBenchmarkRequest(benchmark=spec.benchmark), tenant
+    )
     revision = benchmark.revision
     async with node.database.connect() as connection:
         sources = await open_sources(connection, tenant, spec)
@@ -101,7 +105,9 @@ async def draft(node: Node, tenant: str, asked: pb.JobSpec, *, count_calls: bool
         _apply(made, found)
         has_rubrics = bool(found.with_rubrics)
     if not has_rubrics and (spec.HasField("gate") or not spec.HasField("baseline")):
-        need = "A gate needs them." if spec.HasField("gate") else "Name a baseline to compare the answers with."
+        need = (
+            "A gate needs them." if spec.HasField("gate") else "Name a baseline to compare the answers with."
+        )
         raise InvalidArgument(f"The items of {benchmark.name} have no rubrics. {need}")
     made.protocol.id = digest(["protocol 1", to_dict(made.protocol)])[:16]
     if "model" in sources and (earlier := sources["model"].job):
@@ -110,7 +116,12 @@ async def draft(node: Node, tenant: str, asked: pb.JobSpec, *, count_calls: bool
 
 
 async def _lanes(
-    node: Node, connection: Connection, tenant: str, spec: pb.JobSpec, benchmark: Benchmark, sources: dict[str, Source]
+    node: Node,
+    connection: Connection,
+    tenant: str,
+    spec: pb.JobSpec,
+    benchmark: Benchmark,
+    sources: dict[str, Source],
 ) -> dict[str, NewLane]:
     made = {}
     for role in ("model", "baseline") if spec.HasField("baseline") else ("model",):
@@ -133,7 +144,9 @@ async def _lanes(
     return made
 
 
-def _fill_in(spec: pb.JobSpec, benchmark: Benchmark, made: dict[str, NewLane], sources: dict[str, Source]) -> None:
+def _fill_in(
+    spec: pb.JobSpec, benchmark: Benchmark, made: dict[str, NewLane], sources: dict[str, Source]
+) -> None:
     spec.benchmark = f"{benchmark.name}@{benchmark.revision.id}"
     for role in MODEL_ROLES:
         if role in made:
@@ -141,7 +154,9 @@ def _fill_in(spec: pb.JobSpec, benchmark: Benchmark, made: dict[str, NewLane], s
     given = sources.get("model")
     spec.repeats = spec.repeats or (given.samples if given else 1)
     if given and spec.repeats > given.samples:
-        raise InvalidArgument(f"The given answers have {given.samples} per item, so {spec.repeats} repeats are too many.")
+        raise InvalidArgument(
+            f"The given answers have {given.samples} per item, so {spec.repeats} repeats are too many."
+        )
     if given and given.job and not spec.model_version:
         spec.model_version = given.job.spec.model_version
     spec.orders = spec.orders or 2
@@ -184,4 +199,6 @@ def _cost_warnings(spec: pb.JobSpec) -> list[str]:
     unpriced = [role for role in remote if not getattr(spec, role).HasField("prices")]
     if unpriced == remote:
         raise InvalidArgument("A maximum cost needs prices.")
-    return [f"The {role} has no prices, so its calls do not count towards the maximum cost." for role in unpriced]
+    return [
+        f"The {role} has no prices, so its calls do not count towards the maximum cost." for role in unpriced
+    ]

@@ -7,7 +7,11 @@ from snellen.core.errors import FailedPrecondition, InvalidArgument, NotFound
 from snellen.jobs.plans import Plan, item_pages
 from snellen.runtime.node import Node
 
-_WHOSE = {"model": "The given answers", "baseline": "The baseline's answers", "against": "The gate's reference"}
+_WHOSE = {
+    "model": "The given answers",
+    "baseline": "The baseline's answers",
+    "against": "The gate's reference",
+}
 
 
 @dataclass(slots=True)
@@ -63,7 +67,9 @@ async def survey(node: Node, plan: Plan, item_count: int) -> Survey:
                 "INPUTS_DIFFER",
             )
         if not matched[role]:
-            raise InvalidArgument(f"{whose} match none of the benchmark's ids, such as {found.item_ids[0]!r}.")
+            raise InvalidArgument(
+                f"{whose} match none of the benchmark's ids, such as {found.item_ids[0]!r}."
+            )
         if missing[role]:
             found.warnings.append(f"{whose} lack {_count(missing[role])}, which will be unscored.")
         if len(found.item_ids) == item_count and (extra := source.item_count - matched[role]) > 0:

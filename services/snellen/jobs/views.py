@@ -65,14 +65,18 @@ async def get(connection: Connection, tenant: str, reference: str) -> pb.Job:
 async def list_page(node: Node, tenant: str, request: pb.ListJobsRequest) -> pb.ListJobsResponse:
     filters = {"benchmark": "", "revision": "", "protocol_id": request.protocol_id}
     if request.benchmark:
-        found = await ask(node.peers.rubrics.GetBenchmark, GetBenchmarkRequest(benchmark=request.benchmark), tenant)
+        found = await ask(
+            node.peers.rubrics.GetBenchmark, GetBenchmarkRequest(benchmark=request.benchmark), tenant
+        )
         filters.update(benchmark=found.name, revision=found.revision.id if "@" in request.benchmark else "")
     size, listing = paging.page_size(request.page_size), f"jobs/{filters}/{request.state}"
     before = int(paging.read_token(request.page_token, listing) or _NEWEST)
     matches: list[tuple[int, pb.Job]] = []
     async with node.database.connect() as connection:
         while len(matches) <= size and (
-            rows := await SQL["list_jobs"].all(connection, tenant=tenant, before=before, limit=size + 1, **filters)
+            rows := await SQL["list_jobs"].all(
+                connection, tenant=tenant, before=before, limit=size + 1, **filters
+            )
         ):
             found_runs = await runs.get_many(connection, [row["id"] for row in rows])
             for row in rows:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from snellen.core import limits
 from snellen.core.calls import Input, Result
-from snellen.core.checks import check_count, check_range, check_text
+from snellen.core.checks import check_count, check_range
 from snellen.core.errors import InvalidArgument, NotFound
 from snellen.core.stats.rubric_scores import gated_score
 from snellen.runtime import items, models, pictures
@@ -98,7 +98,9 @@ async def _pair_subject(pair: pb.PairToCompare, stored: dict[str, Input]) -> Inp
     if pair.item_id:
         return {**stored[pair.item_id], "rubrics": []}
     check_count("images", pair.images, limits.IMAGES_PER_ITEM)
-    return items.inline_input(pair.instruction, pictures=pictures.as_input(await pictures.inline(pair.images)))
+    return items.inline_input(
+        pair.instruction, pictures=pictures.as_input(await pictures.inline(pair.images))
+    )
 
 
 async def _judge(
@@ -108,7 +110,9 @@ async def _judge(
     async with node.database.connect() as connection:
         judge = await models.lane_for(node, connection, tenant, "judge", model)
     pairs = isinstance(request, pb.ComparePairsRequest)
-    models.set_judging(judge, request.judge_prompts, rubrics=not pairs, pairs=pairs, fresh=request.fresh_verdicts)
+    models.set_judging(
+        judge, request.judge_prompts, rubrics=not pairs, pairs=pairs, fresh=request.fresh_verdicts
+    )
     judge.probed = False  # a training loop would pay for it at every step
     run = await run_batch(node, tenant, [given_lane("model"), given_lane("baseline"), judge], positions)
     return [position async for position in calls.read_all(node.database, run.id)]

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import secrets
 from collections.abc import Coroutine, Iterable
 from typing import Any
 
@@ -12,6 +11,7 @@ from snellen.runtime.backends.local import local_backend
 from snellen.runtime.backends.remote import RemoteBackend
 from snellen.runtime.broker import Broker
 from snellen.runtime.database import Database
+from snellen.runtime.ledger import workers
 from snellen.runtime.peers import Peers
 from snellen.runtime.pictures import Pictures
 from snellen.runtime.secrets import Keyring
@@ -21,14 +21,11 @@ from snellen.v1.model_pb2 import Model
 log = logging.getLogger(__name__)
 
 
-def new_worker_id() -> str:
-    return secrets.token_hex(8)
-
-
 class Node:
     def __init__(self, settings: Settings, worker_id: str, host: str = "") -> None:
         """`host` names an embedded stack, which works only on its own runs. It is empty when served."""
         self.settings, self.worker_id, self.host = settings, worker_id, host
+        self.hosting: int | None = None  # the endpoint whose model it hosts, while that is healthy
         self.keyring = Keyring(settings.secret_keys.get_secret_value())
         self.database = Database(settings.database_url.get_secret_value())
         self.broker = Broker(settings.broker_url.get_secret_value())
@@ -39,6 +36,12 @@ class Node:
 
     def backend(self, model: Model, adaptations: Iterable[str] = ()) -> Backend:
         return local_backend(model) if model.local else RemoteBackend(model, self._sessions, adaptations)
+
+    async def renew_lease(self) -> None:
+        async with self.database.connect() as connection:
+            await workers.renew(
+                connection, self.worker_id, self.host, self.hosting, self.settings.lease_seconds
+            )
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Runs in the background until it ends or the node closes."""

@@ -42,6 +42,12 @@ class Settings(BaseSettings):
     def address(self, role: str) -> str:
         return str(getattr(self, f"{role}_address"))
 
+    def listen_address(self, role: str) -> str:
+        port = self.address(role).rpartition(":")[2]
+        if not (port.isdecimal() and 0 < int(port) < 65536):
+            raise InvalidArgument(f"SNELLEN_{role.upper()}_ADDRESS must be HOST:PORT.")
+        return f"[{self.listen_host}]:{port}" if ":" in self.listen_host else f"{self.listen_host}:{port}"
+
 
 def load_settings() -> Settings:
     try:

@@ -9,8 +9,9 @@ from snellen.core import limits
 from snellen.core.errors import InvalidArgument
 from snellen.core.stats import correlation, ratings, style
 from snellen.core.stats.games import VOTE_MARGINS, Game, Games
-from snellen.core.stats.intervals import Floats, Metric
-from snellen.v1 import metric_pb2, ratings_pb2
+from snellen.core.stats.intervals import Floats
+from snellen.scoring.metrics import metric_message
+from snellen.v1 import ratings_pb2
 
 _LEAST_MODELS_TO_CORRELATE = 3
 
@@ -68,7 +69,7 @@ def rate_games(
         matchups=_matchups(table) if matrices else [],
         style_controlled=styles is not None,
         style_effects=[
-            ratings_pb2.StyleEffect(feature=name, elo=_metric(elo))
+            ratings_pb2.StyleEffect(feature=name, elo=metric_message(elo))
             for name, elo in table.style_effects.items()
         ],
         notes=notes,
@@ -94,8 +95,8 @@ def correlate(
         )
     x, y = [first[model] for model in shared], [second[model] for model in shared]
     return ratings_pb2.Correlation(
-        spearman=_metric(correlation.spearman(x, y)),
-        pearson=_metric(correlation.pearson(x, y)),
+        spearman=metric_message(correlation.spearman(x, y)),
+        pearson=metric_message(correlation.pearson(x, y)),
         models=len(shared),
         first_column=first_column,
         second_column=second_column,
@@ -155,10 +156,10 @@ def _ratings(table: ratings.Table, online: Mapping[str, float]) -> list[ratings_
         messages.append(
             ratings_pb2.Rating(
                 model=rating.model,
-                elo=_metric(standing.elo),
-                score=_metric(rating.score),
-                win_rate=_metric(rating.win_rate),
-                reward=_metric(rating.reward),
+                elo=metric_message(standing.elo),
+                score=metric_message(rating.score),
+                win_rate=metric_message(rating.win_rate),
+                reward=metric_message(rating.reward),
                 rank=standing.rank,
                 rank_low=standing.rank_low,
                 rank_high=standing.rank_high,
@@ -192,7 +193,3 @@ def _matchups(table: ratings.Table) -> list[ratings_pb2.Matchup]:
             )
         )
     return matchups
-
-
-def _metric(metric: Metric | None) -> metric_pb2.Metric | None:
-    return metric_pb2.Metric(value=metric.value, low=metric.low, high=metric.high) if metric else None

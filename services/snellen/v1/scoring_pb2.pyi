@@ -47,7 +47,7 @@ class ListItemResultsRequest(_message.Message):
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     job: _builtins.str
     page_size: _builtins.int
-    """In items; an item has one result per repeat."""
+    """An item's repeats are never split between pages."""
     page_token: _builtins.str
     def __init__(
         self,

@@ -50,7 +50,12 @@ async def commit(
 
 def _call_fields(settlement: Settlement) -> dict[str, Any]:
     claim, result = settlement.claim, settlement.result
-    call = {"id": claim.id, "attempts": claim.attempts, "unreadable": claim.unreadable}
+    call = {
+        "id": claim.id,
+        "attempts": claim.attempts,
+        "unreadable": claim.unreadable,
+        "crashes": claim.crashes,
+    }
     if result is None:
         return {**call, "state": "ready", "delay": settlement.delay}
     return {**call, "state": state_after(result), "cache_key": settlement.cache_key, **result_fields(result)}

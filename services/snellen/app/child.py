@@ -1,0 +1,36 @@
+"""The embedded stack as a child of `snellen.client`. It prints one line, and runs until stdin closes.
+
+In a process of its own, it stays clear of the caller's event loop, threads and logging.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+from snellen.app import home
+from snellen.app.embedded import embedded
+from snellen.core.errors import SnellenError
+from snellen.runtime.settings import load_settings
+
+
+def _tell(**fields: str) -> None:
+    print(json.dumps(fields), flush=True)
+
+
+def main() -> None:
+    try:
+        settings = load_settings()
+        if sys.argv[1:]:
+            settings.home = Path(sys.argv[1])
+        if address := home.running_up(settings.home):
+            _tell(address=address)
+            return
+        with embedded(settings) as address:
+            _tell(address=address)
+            sys.stdin.read()
+    except SnellenError as error:
+        _tell(error=str(error))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,34 @@
+"""Where the roles log: a file in the home when embedded, JSON lines on stderr when served."""
+
+import logging
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+_FILE_BYTES = 5_000_000
+
+
+def to_file(path: Path) -> None:
+    handler = RotatingFileHandler(path, maxBytes=_FILE_BYTES, backupCount=1, delay=True)
+    handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.captureWarnings(True)
+
+
+def to_stderr() -> None:
+    from structlog import processors, stdlib
+
+    handler = logging.StreamHandler()
+    steps = [
+        stdlib.add_log_level,
+        stdlib.add_logger_name,
+        processors.TimeStamper(fmt="iso"),
+        processors.format_exc_info,
+    ]
+    handler.setFormatter(
+        stdlib.ProcessorFormatter(
+            processors=[*steps, stdlib.ProcessorFormatter.remove_processors_meta, processors.JSONRenderer()]  # type: ignore[list-item]
+        )
+    )
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("snellen").setLevel(logging.INFO)
+    logging.captureWarnings(True)

@@ -1,0 +1,156 @@
+"""A private Postgres in a folder, reached by a Unix socket in that folder.
+
+Its processes inherit a locked descriptor of the folder. The lock says whether any of them lives, and
+the descriptor lets an unprivileged user reach a folder under one that only root can enter.
+"""
+
+import fcntl
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from snellen.app import programs
+from snellen.app.locks import is_held
+from snellen.core.errors import Unavailable
+
+USER = "snellen"
+_WAIT_SECONDS = 120
+_SETTINGS = ("listen_addresses=", "max_connections=300", "shared_buffers=64MB", "log_checkpoints=off")
+_LOG_BYTES = 5_000_000
+
+
+def through(descriptor: int, folder: Path, process: object = "self") -> str:
+    """A short path to an open folder, since a socket's path can have only about 100 bytes."""
+    return f"/proc/{process}/fd/{descriptor}" if Path("/proc/self/fd").is_dir() else str(folder)
+
+
+@contextmanager
+def _opened(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+class Postgres:
+    """Only one process at a time may start or stop it."""
+
+    def __init__(self, folder: Path, configured_bin: Path | None = None) -> None:
+        self.folder, self._configured_bin = folder, configured_bin
+        self._log = folder.with_name(f"{folder.name}.log")
+        self._child: subprocess.Popen[bytes] | None = None
+        # A user's own PG* variables would move the socket or the data.
+        self._environment = {k: v for k, v in os.environ.items() if not k.startswith("PG")} | {"LC_ALL": "C"}
+
+    def start(self) -> None:
+        if is_held(self.folder) and self._wait_until_ready():
+            return
+        version = self.folder / "PG_VERSION"
+        binaries = programs.postgres_bin(
+            int(version.read_text()) if version.exists() else None, self._configured_bin
+        )
+        if not version.exists():
+            self._create(binaries)
+        self._launch(binaries)
+        if not self._wait_until_ready():
+            said = "\n".join(self._log.read_text(errors="replace").splitlines()[-5:])
+            raise Unavailable(f"Postgres did not start. The end of {self._log}:\n{said}")
+
+    def stop(self) -> None:
+        if is_held(self.folder) and (lines := self._pid_file()):
+            with suppress(ProcessLookupError):
+                os.kill(int(lines[0]), signal.SIGINT)
+            end = time.monotonic() + _WAIT_SECONDS
+            while is_held(self.folder) and time.monotonic() < end:
+                time.sleep(0.005)
+        if self._child:
+            with suppress(subprocess.TimeoutExpired):
+                self._child.wait(1)
+
+    def _create(self, binaries: Path) -> None:
+        """Under another name first, so that an interruption leaves no half-made database."""
+        fresh = self.folder.with_name(f"{self.folder.name}.new")
+        shutil.rmtree(fresh, ignore_errors=True)
+        fresh.mkdir(mode=0o700)
+        if user := programs.unprivileged():
+            os.chown(fresh, user["user"], user["group"])
+        with _opened(fresh) as descriptor:
+            options = [
+                "-D",
+                through(descriptor, fresh),
+                "-U",
+                USER,
+                "-A",
+                "trust",
+                "-E",
+                "UTF8",
+                "--locale=C",
+            ]
+            done = subprocess.run(
+                [binaries / "initdb", *options],
+                capture_output=True,
+                text=True,
+                cwd="/",
+                env=self._environment,
+                pass_fds=[descriptor],
+                **user,
+            )
+        if done.returncode:
+            raise Unavailable(f"Cannot create the database in {fresh}: {done.stderr.strip()}")
+        fresh.rename(self.folder)
+
+    def _launch(self, binaries: Path) -> None:
+        # No process holds the folder, so these are left over, whoever has their process id now.
+        for leftover in (self.folder / "postmaster.pid", *self.folder.glob(".s.PGSQL.*")):
+            leftover.unlink(missing_ok=True)
+        # A home that was copied or restored from a cache may have lost its owner and its mode.
+        if (user := programs.unprivileged()) and self.folder.stat().st_uid != user["user"]:
+            for path in (*self.folder.rglob("*"), self.folder):
+                os.chown(path, user["user"], user["group"], follow_symlinks=False)
+        self.folder.chmod(0o700)
+        mode = "wb" if self._log.exists() and self._log.stat().st_size > _LOG_BYTES else "ab"
+        with _opened(self.folder) as descriptor, self._log.open(mode) as log:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            path = through(descriptor, self.folder)
+            self._child = subprocess.Popen(
+                [binaries / "postgres", "-D", path, "-k", path, *(f"--{each}" for each in _SETTINGS)],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd="/",
+                env=self._environment,
+                pass_fds=[descriptor],
+                start_new_session=True,  # so that Ctrl-C leaves it to commit the calls in flight
+                **user,
+            )
+
+    def _wait_until_ready(self) -> bool:
+        """False if it ended instead."""
+        end = time.monotonic() + _WAIT_SECONDS
+        while is_held(self.folder):
+            if self._pid_file()[7:] == ["ready"] and self._accepts():
+                return True
+            if time.monotonic() > end:
+                raise Unavailable(
+                    f"Postgres in {self.folder} is not ready after {_WAIT_SECONDS} s. See {self._log}."
+                )
+            time.sleep(0.005)
+        return False
+
+    def _accepts(self) -> bool:
+        """A killed server leaves its pid file saying "ready", and its other processes take a moment to end."""
+        with _opened(self.folder) as descriptor, socket.socket(socket.AF_UNIX) as probe:
+            return not probe.connect_ex(f"{through(descriptor, self.folder)}/.s.PGSQL.5432")
+
+    def _pid_file(self) -> list[str]:
+        try:
+            return [line.strip() for line in (self.folder / "postmaster.pid").read_text().splitlines()]
+        except FileNotFoundError:
+            return []

@@ -1,0 +1,105 @@
+"""Some roles in one process: their servers, queues and lease, from start to drain."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
+from typing import Protocol
+
+import grpc
+import psycopg
+
+from snellen.gateway.routes import grpc_handlers, routes_to
+from snellen.runtime import rpc
+from snellen.runtime.ledger import workers
+from snellen.runtime.node import Node
+from snellen.runtime.role import Role
+from snellen.runtime.worker import Worker
+
+log = logging.getLogger(__name__)
+_GRACE_SECONDS = 1.0
+
+
+class _Server(Protocol):
+    async def start(self) -> None: ...
+
+    async def stop(self, grace: float, /) -> None: ...
+
+
+class Process:
+    def __init__(
+        self, node: Node, addresses: Mapping[str, str], *, http: bool, extra: Sequence[Worker] = ()
+    ) -> None:
+        """`addresses` has where each role listens. Roles with the same address share a server."""
+        self.node = node
+        roles: dict[str, Role] = {
+            name: import_module(f"snellen.{name}.servicer").role(node)
+            for name in addresses
+            if name != "gateway"
+        }
+        self._roles = list(roles.values())
+        self._workers = [*(worker for role in self._roles for worker in role.workers), *extra]
+        services: dict[str, dict[str, grpc.GenericRpcHandler]] = {}
+        for name, role in roles.items():
+            handlers = rpc.handlers_of(role.service, role.servicer)
+            services.setdefault(addresses[name], {})[role.service.full_name] = handlers
+        self._servers: list[_Server] = [rpc.Server(each, [address]) for address, each in services.items()]
+        if "gateway" in addresses:
+            routes = routes_to(node.peers)
+            self._servers.append(rpc.Server(grpc_handlers(routes), [addresses["gateway"]]))
+            if http:
+                from snellen.gateway.http import HttpServer
+
+                self._servers.append(HttpServer(routes, node.settings.listen_host, node.settings.http_port))
+
+    @property
+    def calls_in_flight(self) -> int:
+        return sum(worker.held for worker in self._workers)
+
+    async def start(self) -> None:
+        node = self.node
+        if self._roles:
+            await node.database.open()
+        if self._workers:
+            await node.renew_lease()
+            node.spawn(self._keep_lease())
+        for server in self._servers:
+            await server.start()
+        handlers: dict[str, Callable[[str], None]] = {worker.queue: worker.wake for worker in self._workers}
+        handlers |= {owner.queue: owner.wake for role in self._roles for owner in role.owners}
+        if handlers:
+            node.broker.consume(handlers)
+        for role in self._roles:
+            for loop in role.loops:
+                node.spawn(loop())
+
+    async def _keep_lease(self) -> None:
+        while True:
+            await asyncio.sleep(self.node.settings.lease_seconds / 6)
+            try:
+                await self.node.renew_lease()
+            except psycopg.Error as error:
+                log.warning("Cannot renew the lease: %s", error)
+
+    async def drain(self, hurry: asyncio.Event) -> None:
+        """Starts no more calls, and gives those in flight, which are paid for, time to be committed."""
+        loop = asyncio.get_running_loop()
+        end = loop.time() + self.node.settings.drain_seconds
+        for worker in self._workers:
+            worker.stop_claiming()
+        while not all(worker.idle for worker in self._workers) and loop.time() < end and not hurry.is_set():  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
+
+    async def stop(self) -> None:
+        for worker in self._workers:
+            worker.stop_claiming()
+            worker.abandon()
+        await asyncio.gather(*(server.stop(_GRACE_SECONDS) for server in self._servers))
+        await self.node.cancel_tasks()
+        try:
+            if self._workers:
+                async with self.node.database.connect() as connection:
+                    await workers.retire(connection, self.node.worker_id, crashed=False)
+        except psycopg.Error as error:
+            log.warning("Cannot give up the lease, which will expire instead: %s", error)
+        await self.node.close()

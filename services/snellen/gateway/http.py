@@ -1,0 +1,135 @@
+"""The API as JSON over HTTP: POST /snellen.v1.SERVICE/METHOD."""
+
+import asyncio
+import ipaddress
+from typing import Any
+
+import orjson
+from aiohttp import web
+from google.protobuf import json_format
+from google.protobuf.message_factory import GetMessageClass
+
+from snellen.core import limits
+from snellen.core.errors import FailedPrecondition, InvalidArgument, NotFound, SnellenError
+from snellen.formats.api_json import to_json
+from snellen.gateway.routes import Route
+from snellen.runtime.rpc import explain
+
+_STATUSES = {
+    "INVALID_ARGUMENT": 400,
+    "FAILED_PRECONDITION": 400,
+    "NOT_FOUND": 404,
+    "ALREADY_EXISTS": 409,
+    "UNAVAILABLE": 503,
+}
+_JSON = "application/json"
+_HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
+_LARGE_BYTES = 256 * 1024  # parsed off the event loop
+
+
+class HttpServer:
+    def __init__(self, routes: dict[str, Route], host: str, port: int) -> None:
+        self._routes, self._host, self._port = routes, host, port
+        app = web.Application(client_max_size=limits.MESSAGE_BYTES)
+        app.add_routes([web.get("/healthz", self._health), web.route("*", "/{path:.*}", self._handle)])
+        self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=1)
+
+    async def start(self) -> None:
+        await self._runner.setup()
+        try:
+            await web.TCPSite(self._runner, self._host, self._port).start()
+        except OSError:
+            raise FailedPrecondition(f"Cannot listen on {self._host}:{self._port}. Is it in use?") from None
+
+    async def stop(self, _grace: float) -> None:
+        await self._runner.cleanup()
+
+    async def _health(self, _: web.Request) -> web.Response:
+        return _respond(200, b'{"status":"SERVING"}')
+
+    async def _handle(self, request: web.Request) -> web.StreamResponse:
+        try:
+            route = self._route(request)
+            message = await _read(request, route)
+            if route.method.server_streaming:
+                return await _stream(request, route, message)
+            return _respond(200, await _printed(route, await route.call(message)))
+        except Exception as raised:
+            error = explain(raised)
+            return _respond(_STATUSES.get(error.status, 500), _error_json(error))
+
+    def _route(self, request: web.Request) -> Route:
+        # A web page must not reach a server on loopback, by a form or by pointing its own name here.
+        if _is_loopback(self._host) and not _is_loopback(request.url.host or ""):
+            raise InvalidArgument("This server answers only to localhost and loopback addresses.", "BAD_HOST")
+        if (route := self._routes.get(request.path)) is None:
+            raise NotFound(
+                "There is no such method. One is POST /snellen.v1.JobService/ListJobs.", "NO_SUCH_METHOD"
+            )
+        if request.method != "POST" or request.content_type != _JSON:
+            raise InvalidArgument(f"Send a POST with the header Content-Type: {_JSON}.")
+        return route
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
+
+
+async def _read(request: web.Request, route: Route) -> bytes:
+    try:
+        body = await request.read()
+    except web.HTTPRequestEntityTooLarge:
+        raise InvalidArgument(
+            f"The request is over the limit of {limits.MESSAGE_BYTES // limits.MIB} MiB."
+        ) from None
+    return await asyncio.to_thread(_parse, body, route) if len(body) > _LARGE_BYTES else _parse(body, route)
+
+
+def _parse(body: bytes, route: Route) -> bytes:
+    try:
+        fields = orjson.loads(body or b"{}")
+    except orjson.JSONDecodeError as error:
+        raise InvalidArgument(f"The request is not JSON: {error}.") from None
+    if not isinstance(fields, dict):
+        raise InvalidArgument("The request must be a JSON object.")
+    try:
+        return bytes(
+            json_format.ParseDict(fields, GetMessageClass(route.method.input_type)()).SerializeToString()
+        )
+    except json_format.ParseError as error:
+        text = " ".join(str(error).split())
+        # The parser quotes the value that it refused.
+        if "credentials field" in text and "has no field named" not in text:
+            text = "Credentials hold an api_key and a proxy as strings, and headers as an object of strings."
+        raise InvalidArgument(text[:600]) from None
+
+
+async def _printed(route: Route, response: bytes) -> bytes:
+    message = GetMessageClass(route.method.output_type).FromString(response)
+    return await asyncio.to_thread(to_json, message) if len(response) > _LARGE_BYTES else to_json(message)
+
+
+async def _stream(request: web.Request, route: Route, message: bytes) -> web.StreamResponse:
+    """One JSON document a line. An error after the first is the last line."""
+    response = web.StreamResponse(headers={**_HEADERS, "Content-Type": "application/x-ndjson"})
+    try:
+        async for piece in route.stream(message):
+            await response.prepare(request)
+            await response.write(await _printed(route, piece) + b"\n")
+    except SnellenError as error:
+        if not response.prepared:
+            raise
+        await response.write(_error_json(error) + b"\n")
+    return response
+
+
+def _error_json(error: SnellenError) -> bytes:
+    fields: dict[str, Any] = {"status": error.status, "reason": error.reason, "message": str(error)}
+    return orjson.dumps({"error": {"code": _STATUSES.get(error.status, 500), **fields}})
+
+
+def _respond(status: int, body: bytes) -> web.Response:
+    return web.Response(status=status, body=body + b"\n", content_type=_JSON, headers=_HEADERS)

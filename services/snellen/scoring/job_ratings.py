@@ -1,0 +1,69 @@
+"""Rates stored jobs by their games against their baselines."""
+
+import asyncio
+
+from snellen.core import limits
+from snellen.core.checks import check_count
+from snellen.core.errors import FailedPrecondition, InvalidArgument
+from snellen.core.stats import style
+from snellen.core.stats.games import Game, Games
+from snellen.runtime.ledger import calls
+from snellen.runtime.node import Node
+from snellen.scoring import store
+from snellen.scoring.evidence import matches_of
+from snellen.scoring.ratings import rate_games
+from snellen.v1.jobs_pb2 import Job
+from snellen.v1.ratings_pb2 import RateModelsRequest, Ratings
+
+
+async def rate_jobs(node: Node, tenant: str, request: RateModelsRequest) -> Ratings:
+    if request.votes or request.answers:
+        raise InvalidArgument("Give votes or jobs, not both.")
+    check_count("jobs", request.jobs, limits.RANKED_JOBS)
+    jobs = {job.id: job for job in [await store.get_job(node, tenant, each) for each in request.jobs]}
+    games: list[Game] = []
+    styles: dict[tuple[str, str], tuple[int, ...]] = {}
+    unreadable = 0
+    for job in jobs.values():
+        await _check(node, job, next(iter(jobs.values())))
+        model, baseline = f"{job.spec.model.name} {job.spec.model_version}".strip(), job.spec.baseline.name
+        async for position in calls.read_all(node.database, job.id):
+            item, domain = position.input["item_id"], position.input["domain"]
+            for match in matches_of(position):
+                games += [Game(model, baseline, margin, item, domain) for margin in match.margins or ()]
+                unreadable += 0 if match.margins else job.spec.orders
+            for name, stage in (
+                ((model, "answer"), (baseline, "baseline_answer")) if request.style_control else ()
+            ):
+                answer = position.results[stage, 0, 0]
+                measured = style.measure(answer.text if answer else "")
+                if job.spec.repeats > 1 or styles.setdefault((name, item), measured) != measured:
+                    raise FailedPrecondition(
+                        f"Style control needs one answer per model and item, but {name} has several to {item!r}. "
+                        "Jobs can share a baseline's answers through --baseline-job."
+                    )
+    baselines = {job.spec.baseline.name for job in jobs.values()}
+    return await asyncio.to_thread(
+        rate_games,
+        Games.of(games),
+        baseline=request.baseline.strip() or (baselines.pop() if len(baselines) == 1 else None),
+        by_category=request.by_category,
+        matrices=request.matrices,
+        online=request.online,
+        styles=styles or None,
+        unreadable=unreadable,
+    )
+
+
+async def _check(node: Node, job: Job, first: Job) -> None:
+    report, _ = await store.get_report(node, job)
+    if not report.HasField("pairwise"):
+        raise FailedPrecondition(
+            f"{job.id} had no baseline, so it has no games. `snellen leaderboard` can rank it."
+        )
+    if report.partial or not report.complete:
+        raise FailedPrecondition(f"{job.id} is partial or incomplete, so it cannot be rated.")
+    if job.protocol.id != first.protocol.id:
+        raise FailedPrecondition(
+            f"{job.id} and {first.id} differ in their items, prompt or judge.", "PROTOCOLS_DIFFER"
+        )

@@ -1,0 +1,130 @@
+"""Ranks the complete jobs of one protocol: a report's standing, and a benchmark's leaderboard."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from snellen.core import limits
+from snellen.core.stats import standing
+from snellen.runtime.messages import from_dict
+from snellen.runtime.node import Node
+from snellen.runtime.peers import ask, pages
+from snellen.scoring.metrics import metric_message
+from snellen.scoring.store import SQL
+from snellen.v1 import leaderboard_pb2 as pb
+from snellen.v1.jobs_pb2 import JOB_STATE_FINISHED, Job, ListJobsRequest
+from snellen.v1.report_pb2 import Report, Standing
+from snellen.v1.rubrics_pb2 import Benchmark, GetBenchmarkRequest
+
+
+@dataclass(slots=True)
+class Entry:
+    job: Job
+    summary: Report
+    item_scores: bytes
+
+
+async def get_benchmark(node: Node, tenant: str, reference: str) -> Benchmark:
+    return await ask(node.peers.rubrics.GetBenchmark, GetBenchmarkRequest(benchmark=reference), tenant)
+
+
+async def ranked(node: Node, tenant: str, benchmark: str = "", protocol_id: str = "") -> list[Entry]:
+    """The complete jobs, newest first, without those that another has taken the place of."""
+    request = ListJobsRequest(
+        benchmark=benchmark, protocol_id=protocol_id, state=JOB_STATE_FINISHED, page_size=limits.PAGE_SIZE
+    )
+    jobs = [job async for page in pages(node.peers.jobs.ListJobs, request, tenant) for job in page.jobs]
+    async with node.database.connect() as connection:
+        rows = {
+            row["job_id"]: row
+            for row in await SQL["get_ranked"].all(connection, ids=[job.id for job in jobs])
+        }
+    return [
+        Entry(job, from_dict(Report, row["summary"]), row["item_scores"])
+        for job in jobs
+        if (row := rows.get(job.id)) and job.superseded_by not in rows
+    ]
+
+
+def by_protocol(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
+    """Each protocol's latest job of every model version."""
+    tables: dict[str, dict[tuple[str, str], Entry]] = defaultdict(dict)
+    for entry in entries:
+        spec = entry.job.spec
+        tables[entry.job.protocol.id].setdefault((spec.model.name, spec.model_version), entry)
+    return {protocol: list(table.values()) for protocol, table in tables.items()}
+
+
+async def _rate(entries: Sequence[Entry], anchor: str) -> dict[str, standing.Standing]:
+    def fit() -> dict[str, standing.Standing]:
+        columns = {entry.job.id: np.frombuffer(entry.item_scores, "<f8").tolist() for entry in entries}
+        scores = {job: {str(i): v for i, v in enumerate(values) if v == v} for job, values in columns.items()}
+        return standing.standings(scores, anchor or None)
+
+    return await asyncio.to_thread(fit) if len(entries) > 1 and entries[0].item_scores else {}
+
+
+def _capped(entries: Sequence[Entry], *kept: str) -> list[Entry]:
+    return [
+        entry for place, entry in enumerate(entries) if place < limits.RANKED_JOBS or entry.job.id in kept
+    ]
+
+
+async def standing_of(node: Node, job: Job) -> Standing | None:
+    entries = await ranked(node, job.tenant, protocol_id=job.protocol.id)
+    if len(entries) < 2:
+        return None
+    anchor = (await get_benchmark(node, job.tenant, job.spec.benchmark)).baseline_job
+    rated = await _rate(_capped(entries, job.id, anchor), anchor)
+    if (own := rated.get(job.id)) is None:
+        return None
+    return Standing(
+        elo=metric_message(own.elo),
+        rank=own.rank,
+        jobs=len(rated),
+        anchor_job=anchor if anchor in rated else "",
+        note=own.note,
+    )
+
+
+async def leaderboard(node: Node, tenant: str, reference: str) -> pb.Leaderboard:
+    benchmark = await get_benchmark(node, tenant, reference)
+    entries, anchor = await ranked(node, tenant, reference), benchmark.baseline_job
+    tables = []
+    for protocol, rows in by_protocol(entries).items():
+        # The anchor keeps its row even if its model version has a later job.
+        rows += [e for e in entries if e.job.id == anchor and e.job.protocol.id == protocol and e not in rows]
+        tables.append(await _table(_capped(rows, anchor), anchor))
+    revisions = list(benchmark.revisions)
+    tables.sort(key=lambda table: (revisions.index(table.protocol.revision), -len(table.rows)))
+    return pb.Leaderboard(benchmark=benchmark.name, tables=tables)
+
+
+async def _table(entries: Sequence[Entry], anchor: str) -> pb.LeaderboardTable:
+    rated = await _rate(entries, anchor)
+    scores = {entry.job.id: round(entry.summary.rubric.gated_score.value, 12) for entry in entries}
+    table = pb.LeaderboardTable(
+        protocol=entries[0].job.protocol,
+        anchor_job=anchor if anchor in rated else "",
+        model_labelled=entries[0].summary.model_labelled,
+    )
+    for entry in sorted(entries, key=lambda e: (-scores[e.job.id], -e.summary.pairwise.score.value)):
+        job, summary = entry.job, entry.summary
+        row = table.rows.add(job=job.id, model=job.spec.model.name, model_version=job.spec.model_version)
+        if summary.HasField("rubric"):
+            row.gated_score.CopyFrom(summary.rubric.gated_score)
+            row.rank = 1 + sum(score > scores[job.id] for score in scores.values())
+        if summary.HasField("pairwise"):
+            row.pairwise.CopyFrom(summary.pairwise)
+        if own := rated.get(job.id):
+            row.elo.value, row.elo.low, row.elo.high = own.elo.value, own.elo.low, own.elo.high
+            row.elo_rank, row.elo_rank_low, row.elo_rank_high, row.note = (
+                own.rank,
+                own.rank_low,
+                own.rank_high,
+                own.note,
+            )
+    return table

@@ -1,0 +1,29 @@
+"""The scoring service's table, and the jobs that its rows belong to."""
+
+from snellen.core.errors import FailedPrecondition
+from snellen.runtime.database import load_queries
+from snellen.runtime.messages import from_dict
+from snellen.runtime.node import Node
+from snellen.runtime.peers import ask
+from snellen.v1 import jobs_pb2
+from snellen.v1.report_pb2 import Report
+
+SQL = load_queries(__file__)
+
+
+async def get_job(node: Node, tenant: str, reference: str) -> jobs_pb2.Job:
+    return await ask(node.peers.jobs.GetJob, jobs_pb2.GetJobRequest(job=reference), tenant)
+
+
+async def get_report(node: Node, job: jobs_pb2.Job) -> tuple[Report, int]:
+    """The report without its standing, and how many positions it covers."""
+    async with node.database.connect() as connection:
+        row = await SQL["get_report"].first(connection, job_id=job.id)
+    if row is None:
+        state = jobs_pb2.JobState.Name(job.state).removeprefix("JOB_STATE_").lower()
+        then = "watch" if state in ("running", "interrupted") else "retry"
+        raise FailedPrecondition(
+            f"{job.id} has no report yet; its state is {state}. To finish it: snellen job {then} {job.id}",
+            "JOB_UNFINISHED",
+        )
+    return from_dict(Report, row["report"]), row["drawn"]

@@ -1,0 +1,16 @@
+-- name: add_report
+insert into reports (job_id, tenant, report, drawn, ranked, item_scores)
+values (%(job_id)s, %(tenant)s, %(report)s, %(drawn)s, %(ranked)s, %(item_scores)b)
+
+-- name: get_report
+select report, drawn from reports where job_id = %(job_id)s
+
+-- name: get_drawn
+select drawn from reports where job_id = %(job_id)s
+
+-- name: get_ranked
+select job_id, item_scores,
+       jsonb_strip_nulls(jsonb_build_object(
+           'rubric', report -> 'rubric', 'pairwise', report -> 'pairwise', 'agreement', report -> 'agreement',
+           'model_labelled', report -> 'model_labelled')) as summary
+from reports where job_id = any(%(ids)s) and ranked
