@@ -1,4 +1,4 @@
-"""The embedded stack as a child of `snellen.client`. It prints one line, and runs until stdin closes.
+"""The embedded stack as a child of `snellen.client`. It prints one line, and runs until it reads one or stdin closes.
 
 In a process of its own, it stays clear of the caller's event loop, threads and logging.
 """
@@ -27,7 +27,7 @@ def main() -> None:
             return
         with embedded(settings) as address:
             _tell(address=address)
-            sys.stdin.read()
+            sys.stdin.readline()
     except SnellenError as error:
         _tell(error=str(error))
 

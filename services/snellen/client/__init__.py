@@ -1,1 +1,32 @@
-"""Private. x"""
+"""Snellen's Python client. What `__all__` lists is public; every message is also in `snellen.v1`.
+
+    from snellen.client import Client, JobSpec, Model
+
+    with Client() as client:
+        benchmark = client.import_benchmark("benchmark.jsonl")
+        model = Model(url="http://localhost:8000/v1", name="my-model")
+        report = client.evaluate(JobSpec(benchmark=benchmark.name, model=model, judge=Model(local="default")))
+"""
+
+from snellen.client._client import Client, JobFailed
+from snellen.core.errors import (
+    AlreadyExists,
+    FailedPrecondition,
+    InvalidArgument,
+    NotFound,
+    SnellenError,
+    Unavailable,
+)
+from snellen.v1.jobs_pb2 import GateSpec, Job, JobSpec, JobState, JudgePrompts, ModelAccess, Override
+from snellen.v1.judging_pb2 import AnswerScore, AnswerToScore, PairScore, PairToCompare
+from snellen.v1.model_pb2 import Connection, Credentials, GivenAnswers, Limits, Model, Prices, Sampling
+from snellen.v1.report_pb2 import Gate, GateVerdict, Report
+from snellen.v1.results_pb2 import Answer, ItemResult
+from snellen.v1.rubrics_pb2 import Benchmark, Item, Rubric, RubricKind
+
+__all__ = [
+    "AlreadyExists", "Answer", "AnswerScore", "AnswerToScore", "Benchmark", "Client", "Connection", "Credentials",
+    "FailedPrecondition", "Gate", "GateSpec", "GateVerdict", "GivenAnswers", "InvalidArgument", "Item", "ItemResult",
+    "Job", "JobFailed", "JobSpec", "JobState", "JudgePrompts", "Limits", "Model", "ModelAccess", "NotFound", "Override",
+    "PairScore", "PairToCompare", "Prices", "Report", "Rubric", "RubricKind", "Sampling", "SnellenError", "Unavailable",
+]

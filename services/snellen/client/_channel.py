@@ -1,0 +1,120 @@
+"""The client's connection: to a server, or to an embedded stack that it starts."""
+
+import asyncio
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import grpc
+
+from snellen.core.errors import InvalidArgument, SnellenError, Unavailable
+from snellen.runtime.status import CHANNEL_OPTIONS, from_status, is_passing
+from snellen.v1 import inference_pb2_grpc, jobs_pb2_grpc, judging_pb2_grpc, rubrics_pb2_grpc, scoring_pb2_grpc
+
+Request = TypeVar("Request")
+Response = TypeVar("Response")
+
+# A server that has never answered is more likely a wrong address than one that is restarting.
+_FIRST_SECONDS, _LATER_SECONDS = 2, 120
+_PAUSE_SECONDS = 0.5
+_ADDRESS = re.compile(r"unix:.+|[^/\s]+:\d{1,5}")
+
+
+class Channel:
+    def __init__(self, server: str | None, home: "str | os.PathLike[str] | None") -> None:
+        self._child: subprocess.Popen[str] | None = None
+        self._answered = False
+        self._address = server or ("" if home else os.environ.get("SNELLEN_SERVER", "")) or self._embed(home)
+        if not _ADDRESS.fullmatch(self._address):
+            raise InvalidArgument("The server (SNELLEN_SERVER) is the gateway's gRPC HOST:PORT, such as 127.0.0.1:7400.")
+        is_local = self._address.startswith(("unix:", "127.", "localhost:", "[::1]"))
+        options = (*CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not is_local)))
+        self._channel = grpc.insecure_channel(self._address, options)
+        self.inference = inference_pb2_grpc.InferenceServiceStub(self._channel)
+        self.jobs = jobs_pb2_grpc.JobServiceStub(self._channel)
+        self.judging = judging_pb2_grpc.JudgingServiceStub(self._channel)
+        self.rubrics = rubrics_pb2_grpc.RubricServiceStub(self._channel)
+        self.scoring = scoring_pb2_grpc.ScoringServiceStub(self._channel)
+
+    def _embed(self, home: "str | os.PathLike[str] | None") -> str:
+        self._child = child = subprocess.Popen(
+            [sys.executable, "-Pm", "snellen.app.child", *([os.fspath(home)] if home else [])],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            env={"GRPC_VERBOSITY": "NONE", "GRPC_ENABLE_FORK_SUPPORT": "0", **os.environ},
+            start_new_session=True,
+        )
+        assert child.stdout
+        said = json.loads(child.stdout.readline() or "{}")
+        if "address" not in said:
+            child.communicate()
+            raise Unavailable(said.get("error", "The embedded stack did not start."))
+        return str(said["address"])
+
+    def close(self) -> None:
+        self._channel.close()
+        if child := self._child:
+            self._child = None
+            # A forked worker may hold the pipe open, so closing it is not enough.
+            child.communicate("\n")
+
+    def _error(self, raised: grpc.RpcError, start: float) -> SnellenError | None:
+        """None if the call should be made again. Every call of the API is safe to repeat."""
+        error = from_status(raised, f"Snellen at {self._address}")
+        patience = _LATER_SECONDS if self._answered else _FIRST_SECONDS
+        return None if is_passing(error) and time.monotonic() - start < patience else error
+
+    def call(
+        self, method: "grpc.UnaryUnaryMultiCallable[Request, Response]", request: Request, timeout: float | None = None
+    ) -> Response:
+        failing_since = None
+        while True:
+            try:
+                response = method(request, timeout=timeout)
+            except grpc.RpcError as raised:
+                if error := self._error(raised, failing_since := failing_since or time.monotonic()):
+                    raise error from None
+                time.sleep(_PAUSE_SECONDS)
+            else:
+                self._answered = True
+                return response
+
+    async def call_async(self, method: "grpc.UnaryUnaryMultiCallable[Request, Response]", request: Request) -> Response:
+        """Works on any event loop, which a grpc.aio channel would not."""
+        failing_since = None
+        while True:
+            try:
+                response: Response = await _awaited(method.future(request))
+            except grpc.RpcError as raised:
+                if error := self._error(raised, failing_since := failing_since or time.monotonic()):
+                    raise error from None
+                await asyncio.sleep(_PAUSE_SECONDS)
+            else:
+                self._answered = True
+                return response
+
+    def pages(self, method: "grpc.UnaryUnaryMultiCallable[Request, Response]", request: Request) -> Iterator[Response]:
+        paged: Any = request
+        while True:
+            page: Any = self.call(method, request)
+            yield page
+            if not page.next_page_token:
+                return
+            paged.page_token = page.next_page_token
+
+
+async def _awaited(call: Any) -> Any:
+    loop, done = asyncio.get_running_loop(), asyncio.Event()
+    call.add_done_callback(lambda _: loop.is_closed() or loop.call_soon_threadsafe(done.set))
+    try:
+        await done.wait()
+    except asyncio.CancelledError:
+        call.cancel()
+        raise
+    return call.result()

@@ -1,0 +1,114 @@
+"""An exported job: a line with its report, then a line for each item result. It may be gzipped."""
+
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any, cast
+
+import orjson
+from google.protobuf import json_format
+from google.protobuf.message import Message
+
+from snellen.core import limits
+from snellen.core.errors import InvalidArgument
+from snellen.formats.output_files import replacing
+from snellen.v1.jobs_pb2 import StoredAnswer
+from snellen.v1.report_pb2 import Report
+from snellen.v1.results_pb2 import ItemResult
+
+FORMAT, VERSION = "snellen-job", 1
+_MARK = re.compile(rf'\s*\{{\s*"format"\s*:\s*"{FORMAT}"')
+_JOB_ID = re.compile(r"[A-Za-z0-9][\w.-]{0,60}", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True)
+class JobFile:
+    report: Report
+    results: list[ItemResult]
+
+    def stored_answers(self) -> list[StoredAnswer]:
+        protocol = self.report.protocol
+        return [
+            StoredAnswer(
+                answer=result.answer,
+                verdicts=result.verdicts,
+                judge_id=protocol.judge_id,
+                rubric_prompt_hash=protocol.rubric_prompt_hash,
+            )
+            for result in self.results
+        ]
+
+
+def _fields(message: Message) -> dict[str, Any]:
+    return json_format.MessageToDict(message, preserving_proto_field_name=True)
+
+
+def write_job_file(path: Path, report: Report, results: Iterable[ItemResult]) -> None:
+    with replacing(path) as file, ExitStack() as stack:
+        out = stack.enter_context(gzip.GzipFile("", "wb", fileobj=file, mtime=0)) if path.suffix == ".gz" else file
+        out.write(orjson.dumps({"format": FORMAT, "version": VERSION, "report": _fields(report)}) + b"\n")
+        for result in results:
+            out.write(orjson.dumps(_fields(result)) + b"\n")
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[IO[str]]:
+    try:
+        with path.open("rb") as file:
+            raw = cast(io.BufferedReader, gzip.GzipFile(fileobj=file)) if file.peek(2)[:2] == b"\x1f\x8b" else file
+            wide = raw.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff")
+            yield io.TextIOWrapper(raw, "utf-16" if wide else "utf-8-sig")
+    except (OSError, EOFError, zlib.error, UnicodeError) as error:
+        why = getattr(error, "strerror", None) or "it is damaged, cut short or not UTF-8"
+        raise InvalidArgument(f"{path} cannot be read: {why}.") from None
+
+
+def is_job_file(path: Path) -> bool:
+    try:
+        if not path.is_file():
+            return False
+        with _opened(path) as file:
+            return bool(_MARK.match(file.read(200)))
+    except InvalidArgument:
+        return False
+
+
+def read_job_file(path: Path) -> JobFile:
+    report, results = None, []
+    with _opened(path) as file:
+        for number, line in enumerate(iter(lambda: file.readline(limits.ROW_CHARS), ""), 1):
+            if line.isspace():
+                continue
+            try:
+                if report is None:
+                    report = _report(path, line)
+                else:
+                    results.append(json_format.ParseDict(orjson.loads(line), ItemResult(), ignore_unknown_fields=True))
+            except (ValueError, TypeError, KeyError, json_format.ParseError):
+                raise InvalidArgument(f"{path}, line {number}: it is damaged. Export the job again.") from None
+    if report is None:
+        raise InvalidArgument(f"{path} is empty.")
+    distinct = {(result.answer.item_id, result.answer.sample) for result in results if result.answer.input_hash}
+    if not len(distinct) == len(results) == report.answers.total:
+        raise InvalidArgument(
+            f"{path} should hold {report.answers.total:,} answers, but it has {len(results):,} lines for "
+            f"{len(distinct):,} answers. Export the job again."
+        )
+    return JobFile(report, results)
+
+
+def _report(path: Path, line: str) -> Report:
+    if not _MARK.match(line):
+        raise InvalidArgument(f"{path} is not an exported job. `snellen job export` writes one.")
+    header = orjson.loads(line)
+    if header["version"] > VERSION:
+        raise InvalidArgument(f"{path} has version {header['version']} of the format. Upgrade Snellen to read it.")
+    report = json_format.ParseDict(header["report"], Report(), ignore_unknown_fields=True)
+    if not _JOB_ID.fullmatch(report.job):
+        raise ValueError(report.job)
+    return report

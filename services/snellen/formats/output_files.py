@@ -1,0 +1,27 @@
+"""Writes a file whole or not at all."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from snellen.core.errors import InvalidArgument
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A failure leaves what was there before. A device or a pipe is written to directly."""
+    direct = path.exists() and not path.is_file()
+    target = path if direct else path.resolve()
+    draft = target if direct else target.with_name(f".{target.name[:100]}.{os.getpid()}")
+    try:
+        with draft.open("wb") as file:
+            yield file
+        if not direct:
+            draft.replace(target)
+    except OSError as error:
+        raise InvalidArgument(f"{path} cannot be written: {error.strerror}.") from None
+    finally:
+        if not direct and draft.exists():
+            draft.unlink()

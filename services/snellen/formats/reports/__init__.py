@@ -1,0 +1,1 @@
+"""Private. A report for people, spreadsheets and CI systems."""
