@@ -21,7 +21,7 @@ def main() -> None:
     try:
         settings = load_settings()
         if sys.argv[1:]:
-            settings.home = Path(sys.argv[1])
+            settings.home = Path(sys.argv[1]).expanduser().absolute()
         if address := home.running_up(settings.home):
             _tell(address=address)
             return

@@ -26,7 +26,7 @@ def embedded(
 ) -> Iterator[str]:
     """Gives the gateway's address. With `up`, that is a TCP port, beside one for HTTP."""
     with home.enter(settings) as stay:
-        logs.to_file(settings.home.expanduser() / "snellen.log")
+        logs.to_file(settings.home / "snellen.log")
         migrations.migrate(stay.database_url)
         addresses = dict.fromkeys(ROLES, f"unix:{stay.socket_prefix}.roles")
         addresses["gateway"] = (

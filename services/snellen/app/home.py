@@ -29,7 +29,8 @@ class Stay:
 
 def running_up(home: Path) -> str:
     """The address of the home's `snellen up`, if one is running."""
-    return (home / _UP).read_text() if is_held(home / _UP) else ""
+    path = home / _UP
+    return path.read_text() if home.is_dir() and is_held(path) else ""
 
 
 @contextmanager
@@ -45,7 +46,7 @@ def as_up(home: Path, address: str) -> Iterator[None]:
 @contextmanager
 def enter(settings: Settings) -> Iterator[Stay]:
     """Starts Postgres unless it runs. The last one out stops it."""
-    home = settings.home.expanduser().absolute()
+    home = settings.home
     run, worker_id = home / "run", secrets.token_hex(8)
     try:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -70,7 +71,7 @@ def enter(settings: Settings) -> Iterator[Stay]:
 
 
 def forget(home: Path, worker_id: str) -> None:
-    for path in (home.expanduser() / "run").glob(f"{worker_id}.*"):
+    for path in (home / "run").glob(f"{worker_id}.*"):
         path.unlink(missing_ok=True)
 
 

@@ -112,8 +112,8 @@ class Postgres:
             leftover.unlink(missing_ok=True)
         # A home that was copied or restored from a cache may have lost its owner and its mode.
         if (user := programs.unprivileged()) and self.folder.stat().st_uid != user["user"]:
-            for path in (*self.folder.rglob("*"), self.folder):
-                os.chown(path, user["user"], user["group"], follow_symlinks=False)
+            for each in (*self.folder.rglob("*"), self.folder):
+                os.chown(each, user["user"], user["group"], follow_symlinks=False)
         self.folder.chmod(0o700)
         mode = "wb" if self._log.exists() and self._log.stat().st_size > _LOG_BYTES else "ab"
         with _opened(self.folder) as descriptor, self._log.open(mode) as log:

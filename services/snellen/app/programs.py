@@ -76,7 +76,7 @@ def _candidates() -> Iterator[Path]:
 def _major_of(folder: Path) -> int:
     """0 if it cannot be run."""
     try:
-        command = [folder / "postgres", "--version"]
+        command = [str(folder / "postgres"), "--version"]
         said = subprocess.run(
             command, capture_output=True, text=True, cwd="/", timeout=30, **unprivileged()
         ).stdout

@@ -1,17 +1,20 @@
 """The `snellen` command. Commands import what they need when they run, so that `--help` is quick."""
 
 import os
+import signal
 import sys
 import traceback
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from snellen import __version__
-from snellen.cli import rate
+from snellen.cli import benchmark, endpoint, evaluate, export, job, judge, leaderboard, rate, report, serve
 from snellen.cli.exits import Exit, exit_for
 from snellen.cli.output import say
-from snellen.core.errors import SnellenError
+from snellen.core.errors import InvalidArgument, SnellenError
+from snellen.core.text import storable
 
 
 def _group(text: str) -> typer.Typer:
@@ -55,16 +58,70 @@ def _options(
     pass
 
 
-# commands
+def _add_group(name: str, text: str, commands: dict[str, Callable[..., None]]) -> None:
+    group = _group(text)
+    for word, command in commands.items():
+        group.command(word)(command)
+    app.add_typer(group, name=name)
+
+
+app.command("eval")(evaluate.evaluate)
+app.command()(leaderboard.demo)
+app.command()(report.report)
+app.command()(report.compare)
+app.command()(evaluate.rejudge)
+app.command()(leaderboard.leaderboard)
 app.command()(rate.rate)
 app.command()(rate.correlate)
+app.command()(serve.up)
+app.command(context_settings={"ignore_unknown_options": True})(serve.serve)
+app.command()(serve.migrate)
+_add_group(
+    "job",
+    "Follow, stop, resume, label and correct jobs.\n\nExample: snellen job list",
+    {"list": job.list_jobs}
+    | {
+        each.__name__: each
+        for each in (job.show, job.watch, job.cancel, job.retry, job.label, job.export, job.override)
+    },
+)
+_add_group(
+    "benchmark",
+    "Import, inspect and check benchmarks.\n\nExample: snellen benchmark import benchmark.jsonl",
+    {
+        "import": benchmark.import_benchmark,
+        "list": benchmark.list_benchmarks,
+        "show": benchmark.show,
+        "set": benchmark.set_defaults,
+        "check": benchmark.check,
+    },
+)
+_add_group(
+    "endpoint",
+    "Name and try endpoints.\n\nExample: snellen endpoint list",
+    {"add": endpoint.add, "list": endpoint.list_endpoints, "probe": endpoint.probe},
+)
+_add_group(
+    "judge",
+    "Measure a judge against people.\n\nExample: snellen judge sample production",
+    {"check": judge.check, "sample": judge.sample},
+)
+_add_group(
+    "export",
+    "Write data in the papers' layouts.\n\nExample: snellen export answers production answers.jsonl",
+    {"benchmark": export.benchmark, "answers": export.answers, "judgements": export.judgements},
+)
 
 
 def main() -> None:
     # gRPC would write its own log on stderr, and its fork handlers slow every subprocess.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    # A CI system that cancels a build gets the same orderly end as Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
+        if any(storable(word) != word for word in sys.argv[1:] if not os.path.lexists(word)):
+            raise InvalidArgument("An argument is not valid UTF-8.")
         app()
     except SnellenError as error:
         say(f"Error: {error}", "red")

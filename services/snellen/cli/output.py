@@ -1,6 +1,7 @@
 """Where the command writes: results on stdout, everything else on stderr."""
 
 import sys
+from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING
 
@@ -23,11 +24,18 @@ def console(*, stderr: bool = False) -> "Console":
 
 
 def plain(text: str) -> str:
-    return text.translate(_CONTROLS)
+    return text.replace("\r\n", "\n").translate(_CONTROLS)
 
 
 def say(text: str, style: str = "") -> None:
     console(stderr=True).print(plain(text), style=style, soft_wrap=True)
+
+
+def show(message: "Message", as_json: bool, print_text: Callable[[], None]) -> None:
+    if as_json:
+        print_json(message)
+    else:
+        print_text()
 
 
 def print_json(message: "Message") -> None:

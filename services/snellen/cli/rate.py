@@ -1,15 +1,24 @@
-"""`snellen rate` and `snellen correlate`, which work on files and need no database."""
+"""`snellen rate` and `snellen correlate`, which need no database for files."""
 
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+from snellen.cli.options import Json
+from snellen.core.errors import InvalidArgument
 
 
 def rate(
-    files: Annotated[list[Path], typer.Argument(help="Votes or WildVision judgements, or folders of them.")],
+    files: Annotated[
+        list[Path] | None, typer.Argument(help="Votes or WildVision judgements, or folders of them.")
+    ] = None,
+    job: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--job", metavar="JOB", help="A stored job's games, in place of files. May be repeated."
+        ),
+    ] = None,
     baseline: Annotated[
         str | None,
         typer.Option(metavar="MODEL", help="The model at 1000, and the judgements' implicit opponent."),
@@ -27,7 +36,8 @@ def rate(
         list[Path] | None,
         typer.Option(
             metavar="ANSWERS",
-            help="Control for length and Markdown, given a file or folder of answers. May be repeated.",
+            help="Control for length and Markdown, given a file or folder of answers. May be repeated. "
+            "With --job, give `stored`.",
         ),
     ] = None,
     json: Json = False,
@@ -37,21 +47,41 @@ def rate(
     Example: snellen rate votes.csv --baseline gpt-4o
     """
     from snellen.cli import output
-    from snellen.formats import votes
-    from snellen.scoring.ratings import rate_games
 
     baseline = (baseline or "").strip() or None
-    read = votes.read_votes(votes.files_in(files), baseline, by)
-    ratings = rate_games(
-        read.games,
-        baseline=baseline,
-        by_category=bool(by),
-        matrices=matrices,
-        online=online,
-        styles=votes.read_styles(style_control) if style_control else None,
-        unreadable=read.unreadable,
-        notes=read.notes,
-    )
+    if bool(files) == bool(job):
+        raise InvalidArgument("Give files of votes or judgements, or stored jobs with --job.")
+    if files:
+        from snellen.formats import votes
+        from snellen.scoring.ratings import rate_games
+
+        read = votes.read_votes(votes.files_in(files), baseline, by)
+        ratings = rate_games(
+            read.games,
+            baseline=baseline,
+            by_category=bool(by),
+            matrices=matrices,
+            online=online,
+            styles=votes.read_styles(style_control) if style_control else None,
+            unreadable=read.unreadable,
+            notes=read.notes,
+        )
+    else:
+        from snellen.cli.connect import connect
+        from snellen.v1.ratings_pb2 import RateModelsRequest
+
+        if by not in (None, "domain") or style_control not in (None, [Path("stored")]):
+            raise InvalidArgument("With --job, the choices are `--by domain` and `--style-control stored`.")
+        request = RateModelsRequest(
+            jobs=job,
+            baseline=baseline,
+            by_category=bool(by),
+            matrices=matrices,
+            online=online,
+            style_control=bool(style_control),
+        )
+        with connect() as client:
+            ratings = client.rate_models(request)
     if json:
         output.print_json(ratings)
     else:

@@ -1,11 +1,11 @@
 """Snellen's Python client. What `__all__` lists is public; every message is also in `snellen.v1`.
 
-    from snellen.client import Client, JobSpec, Model
+from snellen.client import Client, JobSpec, Model
 
-    with Client() as client:
-        benchmark = client.import_benchmark("benchmark.jsonl")
-        model = Model(url="http://localhost:8000/v1", name="my-model")
-        report = client.evaluate(JobSpec(benchmark=benchmark.name, model=model, judge=Model(local="default")))
+with Client() as client:
+    benchmark = client.import_benchmark("benchmark.jsonl")
+    model = Model(url="http://localhost:8000/v1", name="my-model")
+    report = client.evaluate(JobSpec(benchmark=benchmark.name, model=model, judge=Model(local="default")))
 """
 
 from snellen.client._client import Client, JobFailed
@@ -25,8 +25,39 @@ from snellen.v1.results_pb2 import Answer, ItemResult
 from snellen.v1.rubrics_pb2 import Benchmark, Item, Rubric, RubricKind
 
 __all__ = [
-    "AlreadyExists", "Answer", "AnswerScore", "AnswerToScore", "Benchmark", "Client", "Connection", "Credentials",
-    "FailedPrecondition", "Gate", "GateSpec", "GateVerdict", "GivenAnswers", "InvalidArgument", "Item", "ItemResult",
-    "Job", "JobFailed", "JobSpec", "JobState", "JudgePrompts", "Limits", "Model", "ModelAccess", "NotFound", "Override",
-    "PairScore", "PairToCompare", "Prices", "Report", "Rubric", "RubricKind", "Sampling", "SnellenError", "Unavailable",
+    "AlreadyExists",
+    "Answer",
+    "AnswerScore",
+    "AnswerToScore",
+    "Benchmark",
+    "Client",
+    "Connection",
+    "Credentials",
+    "FailedPrecondition",
+    "Gate",
+    "GateSpec",
+    "GateVerdict",
+    "GivenAnswers",
+    "InvalidArgument",
+    "Item",
+    "ItemResult",
+    "Job",
+    "JobFailed",
+    "JobSpec",
+    "JobState",
+    "JudgePrompts",
+    "Limits",
+    "Model",
+    "ModelAccess",
+    "NotFound",
+    "Override",
+    "PairScore",
+    "PairToCompare",
+    "Prices",
+    "Report",
+    "Rubric",
+    "RubricKind",
+    "Sampling",
+    "SnellenError",
+    "Unavailable",
 ]

@@ -31,7 +31,9 @@ class Channel:
         self._answered = False
         self._address = server or ("" if home else os.environ.get("SNELLEN_SERVER", "")) or self._embed(home)
         if not _ADDRESS.fullmatch(self._address):
-            raise InvalidArgument("The server (SNELLEN_SERVER) is the gateway's gRPC HOST:PORT, such as 127.0.0.1:7400.")
+            raise InvalidArgument(
+                "The server (SNELLEN_SERVER) is the gateway's gRPC HOST:PORT, such as 127.0.0.1:7400."
+            )
         is_local = self._address.startswith(("unix:", "127.", "localhost:", "[::1]"))
         options = (*CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not is_local)))
         self._channel = grpc.insecure_channel(self._address, options)
@@ -71,7 +73,10 @@ class Channel:
         return None if is_passing(error) and time.monotonic() - start < patience else error
 
     def call(
-        self, method: "grpc.UnaryUnaryMultiCallable[Request, Response]", request: Request, timeout: float | None = None
+        self,
+        method: "grpc.UnaryUnaryMultiCallable[Request, Response]",
+        request: Request,
+        timeout: float | None = None,
     ) -> Response:
         failing_since = None
         while True:
@@ -85,7 +90,9 @@ class Channel:
                 self._answered = True
                 return response
 
-    async def call_async(self, method: "grpc.UnaryUnaryMultiCallable[Request, Response]", request: Request) -> Response:
+    async def call_async(
+        self, method: "grpc.UnaryUnaryMultiCallable[Request, Response]", request: Request
+    ) -> Response:
         """Works on any event loop, which a grpc.aio channel would not."""
         failing_since = None
         while True:
@@ -99,7 +106,9 @@ class Channel:
                 self._answered = True
                 return response
 
-    def pages(self, method: "grpc.UnaryUnaryMultiCallable[Request, Response]", request: Request) -> Iterator[Response]:
+    def pages(
+        self, method: "grpc.UnaryUnaryMultiCallable[Request, Response]", request: Request
+    ) -> Iterator[Response]:
         paged: Any = request
         while True:
             page: Any = self.call(method, request)

@@ -14,7 +14,15 @@ from snellen.core.errors import SnellenError
 from snellen.formats import job_file
 from snellen.formats.answers import read_answers
 from snellen.formats.benchmarks import default_name
-from snellen.v1 import inference_pb2, jobs_pb2, judging_pb2, leaderboard_pb2, ratings_pb2, rubrics_pb2, scoring_pb2
+from snellen.v1 import (
+    inference_pb2,
+    jobs_pb2,
+    judging_pb2,
+    leaderboard_pb2,
+    ratings_pb2,
+    rubrics_pb2,
+    scoring_pb2,
+)
 from snellen.v1.jobs_pb2 import Job, JobSpec, JudgePrompts, ModelAccess
 from snellen.v1.model_pb2 import GivenAnswers, Model
 from snellen.v1.report_pb2 import Gate, Report
@@ -131,7 +139,9 @@ class Client:
         self, *, benchmark: str = "", state: jobs_pb2.JobState.ValueType = jobs_pb2.JOB_STATE_UNSPECIFIED
     ) -> Iterator[Job]:
         """Newest first."""
-        for page in self._pages(self._jobs.ListJobs, jobs_pb2.ListJobsRequest(benchmark=benchmark, state=state)):
+        for page in self._pages(
+            self._jobs.ListJobs, jobs_pb2.ListJobsRequest(benchmark=benchmark, state=state)
+        ):
             yield from page.jobs
 
     def watch_job(self, job: str) -> Iterator[Job]:
@@ -167,7 +177,9 @@ class Client:
         max_cost: float | None = None,
     ) -> Job:
         """Redoes what is missing or unscored. A finished job is continued by a new one, which is returned."""
-        request = jobs_pb2.RetryJobRequest(job=job, model=model, judge=judge, baseline=baseline, max_cost=max_cost)
+        request = jobs_pb2.RetryJobRequest(
+            job=job, model=model, judge=judge, baseline=baseline, max_cost=max_cost
+        )
         return self._call(self._jobs.RetryJob, request)
 
     def label_job(self, job: str, label: str, *, remove: bool = False) -> Job:
@@ -186,7 +198,9 @@ class Client:
         else:
             name, answers = read_answers(Path(path))
             prefix, stored = "answers", [jobs_pb2.StoredAnswer(answer=answer) for answer in answers]
-        return Model(name=name, answers=GivenAnswers(answer_set=_uploads.add_answers(self._channel, prefix, stored)))
+        return Model(
+            name=name, answers=GivenAnswers(answer_set=_uploads.add_answers(self._channel, prefix, stored))
+        )
 
     # Results
 
@@ -208,7 +222,9 @@ class Client:
         return self._call(self._scoring.CompareJobs, request)
 
     def get_leaderboard(self, benchmark: str) -> leaderboard_pb2.Leaderboard:
-        return self._call(self._scoring.GetLeaderboard, leaderboard_pb2.GetLeaderboardRequest(benchmark=benchmark))
+        return self._call(
+            self._scoring.GetLeaderboard, leaderboard_pb2.GetLeaderboardRequest(benchmark=benchmark)
+        )
 
     def check_benchmark(
         self, benchmark: str, *, protocol_id: str = "", human_ratings: Mapping[str, float] | None = None
@@ -234,7 +250,11 @@ class Client:
     ) -> list[judging_pb2.AnswerScore]:
         """One score per answer, in order. `HasField("gated_score")` is false where it is unscored."""
         requests = _score_requests(answers, judge, benchmark, judge_prompts, fresh_verdicts)
-        return [score for each in requests for score in self._call(self._channel.judging.ScoreAnswers, each).scores]
+        return [
+            score
+            for each in requests
+            for score in self._call(self._channel.judging.ScoreAnswers, each).scores
+        ]
 
     async def score_answers_async(
         self,
@@ -286,7 +306,9 @@ class Client:
             yield from page.endpoints
 
     def probe_endpoint(self, model: Model) -> inference_pb2.ProbeEndpointResponse:
-        return self._call(self._channel.inference.ProbeEndpoint, inference_pb2.ProbeEndpointRequest(model=model))
+        return self._call(
+            self._channel.inference.ProbeEndpoint, inference_pb2.ProbeEndpointRequest(model=model)
+        )
 
 
 def _access(model: Model) -> ModelAccess:

@@ -36,7 +36,9 @@ def import_benchmark(
     rubrics, problems, count = channel.rubrics, Problems(), 0
     request = rubrics_pb2.CreateImportRequest(benchmark=name, request_id=uuid.uuid4().hex)
     import_id = channel.call(rubrics.CreateImport, request).id
-    for rows in batches(read_benchmark(source, problems), lambda row: row.item.ByteSize() + sum(map(len, row.images))):
+    for rows in batches(
+        read_benchmark(source, problems), lambda row: row.item.ByteSize() + sum(map(len, row.images))
+    ):
         refused, sound = _put_images(channel, rows), []
         for row in rows:
             bad = [(number, refused[sha]) for number, sha in enumerate(row.item.images, 1) if sha in refused]
@@ -44,14 +46,18 @@ def import_benchmark(
                 problems.add(row.place, f"{f'image {number}' if len(row.images) > 1 else 'the image'}: {why}")
             if not bad:
                 sound.append(row)
-        added = rubrics_pb2.AddItemsRequest(import_id=import_id, offset=count, items=[row.item for row in sound])
+        added = rubrics_pb2.AddItemsRequest(
+            import_id=import_id, offset=count, items=[row.item for row in sound]
+        )
         for problem in channel.call(rubrics.AddItems, added).problems:
             problems.add(sound[problem.position - count].place, problem.problem)
         count += len(sound)
         if on_progress:
             on_progress(count)
     problems.raise_any()
-    return channel.call(rubrics.CommitImport, rubrics_pb2.CommitImportRequest(import_id=import_id, item_count=count))
+    return channel.call(
+        rubrics.CommitImport, rubrics_pb2.CommitImportRequest(import_id=import_id, item_count=count)
+    )
 
 
 def _put_images(channel: Channel, rows: Sequence[ItemRow]) -> dict[str, str]:
@@ -66,7 +72,9 @@ def _put_images(channel: Channel, rows: Sequence[ItemRow]) -> dict[str, str]:
         request = rubrics_pb2.FindMissingImagesRequest(sha256=hashes)
         if missing := channel.call(channel.rubrics.FindMissingImages, request).sha256:
             put = rubrics_pb2.PutImagesRequest(images=[files[sha] for sha in missing])
-            refused |= {r.sha256: r.problem for r in channel.call(channel.rubrics.PutImages, put).results if r.problem}
+            refused |= {
+                r.sha256: r.problem for r in channel.call(channel.rubrics.PutImages, put).results if r.problem
+            }
     return refused
 
 

@@ -23,7 +23,14 @@ from snellen.v1.rubrics_pb2 import Item
 ReadImage = Callable[[str], bytes]
 _ROWS_PER_GROUP = 32
 _KINDS = {"must_right": rubrics_pb2.RUBRIC_KIND_MUST_RIGHT, "easy_wrong": rubrics_pb2.RUBRIC_KIND_EASY_WRONG}
-_SUFFIXES = {b"\xff\xd8": ".jpg", b"\x89P": ".png", b"%P": ".pdf", b"GI": ".gif", b"RI": ".webp", b"BM": ".bmp"}
+_SUFFIXES = {
+    b"\xff\xd8": ".jpg",
+    b"\x89P": ".png",
+    b"%P": ".pdf",
+    b"GI": ".gif",
+    b"RI": ".webp",
+    b"BM": ".bmp",
+}
 
 
 def _write_lines(path: Path, rows: Iterable[dict[str, Any]]) -> None:
@@ -57,8 +64,15 @@ def write_judgements(path: Path, report: Report, results: Iterable[ItemResult]) 
     def row(result: ItemResult) -> dict[str, Any]:
         # One order alone would bring the judge's position bias back in.
         scored = not result.HasField("pairwise_unscored")
-        games = [{"judgment": game.reasoning, "score": game.label if scored else None} for game in result.games]
-        return {"question_id": result.answer.item_id, "model": report.model, "judge": report.protocol.judge, "games": games}
+        games = [
+            {"judgment": game.reasoning, "score": game.label if scored else None} for game in result.games
+        ]
+        return {
+            "question_id": result.answer.item_id,
+            "model": report.model,
+            "judge": report.protocol.judge,
+            "games": games,
+        }
 
     _write_lines(path, map(row, results))
 
@@ -77,7 +91,9 @@ def write_benchmark(path: Path, layout: str, items: list[Item], read_image: Read
         and any(each.HasField("origin") or _is_negative(each) != is_negative(each.text) for each in rubrics),
         "domains": layout != "perceptionrubrics" and any(item.domain for item in items),
         "reference answers": any(item.reference_answers.keys() - kept for item in items),
-        "metadata": any(item.metadata.keys() - ({"language"} if layout == "wildvision" else set()) for item in items),
+        "metadata": any(
+            item.metadata.keys() - ({"language"} if layout == "wildvision" else set()) for item in items
+        ),
     }
     return [what for what, is_lost in lost.items() if is_lost]
 
@@ -106,7 +122,10 @@ def _write_native(path: Path, items: list[Item], read_image: ReadImage) -> None:
             "image": images if images[1:] else images[0],
             "instruction": item.instruction,
             "domain": item.domain,
-            **{name: [_rubric(each) for each in item.rubrics if each.kind == kind] for name, kind in _KINDS.items()},
+            **{
+                name: [_rubric(each) for each in item.rubrics if each.kind == kind]
+                for name, kind in _KINDS.items()
+            },
             "reference_answers": dict(sorted(item.reference_answers.items())),
             "metadata": dict(sorted(item.metadata.items())),
         }
@@ -138,14 +157,19 @@ def _write_parquet(path: Path, layout: str, items: list[Item], read_image: ReadI
 
     def rows() -> Iterator[dict[str, Any]]:
         for item in items:
-            images = [{"bytes": (data := read_image(sha)), "path": _file_name(sha, data)} for sha in item.images]
+            images = [
+                {"bytes": (data := read_image(sha)), "path": _file_name(sha, data)} for sha in item.images
+            ]
             yield {
                 "id": item.id,
                 "question_id": item.id,
                 "instruction": item.instruction or DEFAULT_INSTRUCTION,
                 "language": item.metadata.get("language"),
                 "category": item.domain,
-                **{name: [each.text for each in item.rubrics if each.kind == kind] for name, kind in _KINDS.items()},
+                **{
+                    name: [each.text for each in item.rubrics if each.kind == kind]
+                    for name, kind in _KINDS.items()
+                },
                 "image": images if several else images[0],
             }
 
@@ -161,5 +185,8 @@ def _write_tsv(path: Path, _layout: str, items: list[Item], read_image: ReadImag
         writer.writerow(["index", "question", "image", "claude3_sonnet"])
         for item in items:
             images = [base64.b64encode(read_image(sha)).decode() for sha in item.images]
-            cell, baseline = json.dumps(images) if images[1:] else images[0], item.reference_answers.get("claude3_sonnet")
+            cell, baseline = (
+                json.dumps(images) if images[1:] else images[0],
+                item.reference_answers.get("claude3_sonnet"),
+            )
             writer.writerow([item.id, item.instruction or DEFAULT_INSTRUCTION, cell, baseline])

@@ -50,7 +50,11 @@ def _fields(message: Message) -> dict[str, Any]:
 
 def write_job_file(path: Path, report: Report, results: Iterable[ItemResult]) -> None:
     with replacing(path) as file, ExitStack() as stack:
-        out = stack.enter_context(gzip.GzipFile("", "wb", fileobj=file, mtime=0)) if path.suffix == ".gz" else file
+        out = (
+            stack.enter_context(gzip.GzipFile("", "wb", fileobj=file, mtime=0))
+            if path.suffix == ".gz"
+            else file
+        )
         out.write(orjson.dumps({"format": FORMAT, "version": VERSION, "report": _fields(report)}) + b"\n")
         for result in results:
             out.write(orjson.dumps(_fields(result)) + b"\n")
@@ -60,7 +64,11 @@ def write_job_file(path: Path, report: Report, results: Iterable[ItemResult]) ->
 def _opened(path: Path) -> Iterator[IO[str]]:
     try:
         with path.open("rb") as file:
-            raw = cast(io.BufferedReader, gzip.GzipFile(fileobj=file)) if file.peek(2)[:2] == b"\x1f\x8b" else file
+            raw = (
+                cast(io.BufferedReader, gzip.GzipFile(fileobj=file))
+                if file.peek(2)[:2] == b"\x1f\x8b"
+                else file
+            )
             wide = raw.peek(2)[:2] in (b"\xff\xfe", b"\xfe\xff")
             yield io.TextIOWrapper(raw, "utf-16" if wide else "utf-8-sig")
     except (OSError, EOFError, zlib.error, UnicodeError) as error:
@@ -88,12 +96,18 @@ def read_job_file(path: Path) -> JobFile:
                 if report is None:
                     report = _report(path, line)
                 else:
-                    results.append(json_format.ParseDict(orjson.loads(line), ItemResult(), ignore_unknown_fields=True))
+                    results.append(
+                        json_format.ParseDict(orjson.loads(line), ItemResult(), ignore_unknown_fields=True)
+                    )
             except (ValueError, TypeError, KeyError, json_format.ParseError):
-                raise InvalidArgument(f"{path}, line {number}: it is damaged. Export the job again.") from None
+                raise InvalidArgument(
+                    f"{path}, line {number}: it is damaged. Export the job again."
+                ) from None
     if report is None:
         raise InvalidArgument(f"{path} is empty.")
-    distinct = {(result.answer.item_id, result.answer.sample) for result in results if result.answer.input_hash}
+    distinct = {
+        (result.answer.item_id, result.answer.sample) for result in results if result.answer.input_hash
+    }
     if not len(distinct) == len(results) == report.answers.total:
         raise InvalidArgument(
             f"{path} should hold {report.answers.total:,} answers, but it has {len(results):,} lines for "
@@ -107,7 +121,9 @@ def _report(path: Path, line: str) -> Report:
         raise InvalidArgument(f"{path} is not an exported job. `snellen job export` writes one.")
     header = orjson.loads(line)
     if header["version"] > VERSION:
-        raise InvalidArgument(f"{path} has version {header['version']} of the format. Upgrade Snellen to read it.")
+        raise InvalidArgument(
+            f"{path} has version {header['version']} of the format. Upgrade Snellen to read it."
+        )
     report = json_format.ParseDict(header["report"], Report(), ignore_unknown_fields=True)
     if not _JOB_ID.fullmatch(report.job):
         raise ValueError(report.job)

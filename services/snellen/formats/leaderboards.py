@@ -28,6 +28,10 @@ class Scores:
     by_model: dict[str, float]
 
 
+def read_leaderboard(path: Path, column: str = "") -> Scores:
+    return _read(path, [column] if column else [], 1)[0]
+
+
 def read_leaderboards(paths: Sequence[Path], columns: Sequence[str] = ()) -> tuple[Scores, Scores]:
     """Two columns of one file, or one column of each of two. Unnamed, they must be beyond doubt."""
     wanted = [snake_case(name) for name in columns]

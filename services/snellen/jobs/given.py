@@ -52,6 +52,8 @@ class Source:
         ids = [item.id for item in page]
         if self.job:
             return await _of_job(connection, self.job, ids)
+        if self.reference.baseline_of:
+            return await _of_baseline(connection, self.reference.baseline_of, ids)
         if self.reference.answer_set:
             return await _of_set(connection, tenant, self.reference.answer_set, ids)
         texts = {item.id: item.reference_answers.get(self.name) for item in page}
@@ -64,12 +66,16 @@ class Source:
 
 async def open_source(connection: Connection, tenant: str, reference: GivenAnswers) -> Source:
     """A label becomes its job's id, so that moving it later changes nothing."""
-    if reference.job:
-        job = await views.get(connection, tenant, reference.job)
+    if reference.job or reference.baseline_of:
+        job = await views.get(connection, tenant, reference.job or reference.baseline_of)
         if job.state != pb.JOB_STATE_FINISHED:
             raise FailedPrecondition(
                 f"{job.id} has not finished, so its answers cannot be used.", "JOB_UNFINISHED"
             )
+        if reference.baseline_of:
+            if not job.spec.HasField("baseline"):
+                raise FailedPrecondition(f"{job.id} had no baseline.")
+            return Source(GivenAnswers(baseline_of=job.id), job.spec.baseline.name, 1)
         return Source(GivenAnswers(job=job.id), job.spec.model.name, job.protocol.repeats, job)
     if reference.answer_set:
         where = {"tenant": tenant, "id": reference.answer_set}
@@ -103,6 +109,14 @@ async def _of_job(connection: Connection, job: pb.Job, ids: list[str]) -> dict[s
                     )
                 found[item_id][sample] = given
     return dict(found)
+
+
+async def _of_baseline(connection: Connection, job_id: str, ids: list[str]) -> dict[str, dict[int, Given]]:
+    return {
+        item_id: {0: Given(replace(answer, origin=job_id, seconds=None), position.input["input_hash"])}
+        for item_id, position in (await calls.read_items(connection, job_id, ids)).items()
+        if (answer := position.results["baseline_answer", 0, 0])
+    }
 
 
 async def _of_set(

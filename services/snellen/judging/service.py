@@ -69,7 +69,8 @@ async def _stored(
         return Benchmark(), {}
     rubrics = node.peers.rubrics
     benchmark = await ask(rubrics.GetBenchmark, GetBenchmarkRequest(benchmark=request.benchmark), tenant)
-    revision, found = benchmark.revision.id, {}
+    revision = benchmark.revision.id
+    found: dict[str, Input] = {}
     if wanted:
         listing = ListItemsRequest(
             benchmark=f"{benchmark.name}@{revision}", item_ids=wanted, page_size=limits.PAGE_SIZE

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import platformdirs
-from pydantic import Field, SecretStr, ValidationError
+from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from snellen.core.errors import InvalidArgument
@@ -38,6 +38,11 @@ class Settings(BaseSettings):
     outage_seconds: float = Field(default=60, gt=0)
     drain_seconds: float = Field(default=30, ge=0)
     worker_slots: int = Field(default=1024, ge=1)
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().absolute()
 
     def address(self, role: str) -> str:
         return str(getattr(self, f"{role}_address"))

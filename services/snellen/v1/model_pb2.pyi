@@ -94,24 +94,28 @@ class GivenAnswers(_message.Message):
     ANSWER_SET_FIELD_NUMBER: _builtins.int
     JOB_FIELD_NUMBER: _builtins.int
     REFERENCE_FIELD_NUMBER: _builtins.int
+    BASELINE_OF_FIELD_NUMBER: _builtins.int
     answer_set: _builtins.str
     """A set uploaded with JobService.AddAnswers."""
     job: _builtins.str
     """The id or label of a finished job."""
     reference: _builtins.str
     """The model whose reference answers the benchmark holds."""
+    baseline_of: _builtins.str
+    """A finished job, for the answers of its baseline."""
     def __init__(
         self,
         *,
         answer_set: _builtins.str = ...,
         job: _builtins.str = ...,
         reference: _builtins.str = ...,
+        baseline_of: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["answer_set", b"answer_set", "job", b"job", "reference", b"reference", "source", b"source"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["answer_set", b"answer_set", "baseline_of", b"baseline_of", "job", b"job", "reference", b"reference", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer_set", b"answer_set", "job", b"job", "reference", b"reference", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer_set", b"answer_set", "baseline_of", b"baseline_of", "job", b"job", "reference", b"reference", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["answer_set", "job", "reference"]  # noqa: Y015
+    _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["answer_set", "job", "reference", "baseline_of"]  # noqa: Y015
     _WhichOneofArgType_source: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_source) -> _WhichOneofReturnType_source | None: ...
 

@@ -13,7 +13,9 @@ _GATE_TAGS = {report_pb2.GATE_VERDICT_FAILED: "failure", report_pb2.GATE_VERDICT
 
 
 def _add(parent: Element, tag: str, text: str = "", **attributes: str) -> Element:
-    element = SubElement(parent, tag, {name: _NOT_XML.sub("\ufffd", value) for name, value in attributes.items()})
+    element = SubElement(
+        parent, tag, {name: _NOT_XML.sub("\ufffd", value) for name, value in attributes.items()}
+    )
     element.text = _NOT_XML.sub("\ufffd", text) or None
     return element
 
@@ -39,8 +41,16 @@ def render(report: report_pb2.Report, results: Iterable[ItemResult]) -> str:
     }.items():
         _add(properties, "property", name=name, value=value)
     if report.HasField("gate"):
-        worse = [f"{each.item_id} {each.rubric_id} got worse: {each.text}" for each in report.gate.worse_rubrics]
-        _case(suite, "release", "gate", "\n".join([report.gate.reason, *worse]), _GATE_TAGS.get(report.gate.verdict))
+        worse = [
+            f"{each.item_id} {each.rubric_id} got worse: {each.text}" for each in report.gate.worse_rubrics
+        ]
+        _case(
+            suite,
+            "release",
+            "gate",
+            "\n".join([report.gate.reason, *worse]),
+            _GATE_TAGS.get(report.gate.verdict),
+        )
     said = f"{report.coverage:.1%} of the answers were scored." if report.complete else incompleteness(report)
     _case(suite, "release", "coverage", said, None if report.complete else "error")
 
@@ -50,10 +60,17 @@ def render(report: report_pb2.Report, results: Iterable[ItemResult]) -> str:
         unscored = result.unscored if result.HasField("unscored") else result.pairwise_unscored
         lines = [f"Unscored: {unscored.cause}", unscored.detail] if unscored.cause else []
         lines += [f"Gated score: {result.gated_score:.3f}"] * result.HasField("gated_score")
-        lines += [f"Not met: {each.rubric.id}: {each.rubric.text}" for each in result.verdicts if not each.met]
+        lines += [
+            f"Not met: {each.rubric.id}: {each.rubric.text}" for each in result.verdicts if not each.met
+        ]
         lines += [f"Game {number}: {game.label}" for number, game in enumerate(result.games, 1) if game.label]
         _case(suite, result.domain or "items", name, "\n".join(lines), "skipped" if unscored.cause else None)
-    for attribute, path in {"tests": "", "failures": "/failure", "errors": "/error", "skipped": "/skipped"}.items():
+    for attribute, path in {
+        "tests": "",
+        "failures": "/failure",
+        "errors": "/error",
+        "skipped": "/skipped",
+    }.items():
         suite.set(attribute, str(len(suite.findall(f"testcase{path}"))))
     indent(root)
     return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, "unicode")}\n'

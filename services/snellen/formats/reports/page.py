@@ -39,7 +39,9 @@ def _entry(result: ItemResult, repeats: int) -> dict[str, Any]:
         "answer": result.answer.text,
         "outcome": outcome_word(result.answer).replace("_", " "),
         "score": result.gated_score if result.HasField("gated_score") else None,
-        "unscored": [f"{why.cause}: {why.detail}" for why in (result.unscored, result.pairwise_unscored) if why.cause],
+        "unscored": [
+            f"{why.cause}: {why.detail}" for why in (result.unscored, result.pairwise_unscored) if why.cause
+        ],
         "verdicts": [
             {
                 "id": each.rubric.id,
@@ -61,7 +63,9 @@ def _hash(text: str) -> str:
     return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
 
-def render(report: Report, results: Sequence[ItemResult], pictures_of: Callable[[str], Sequence[bytes]]) -> str:
+def render(
+    report: Report, results: Sequence[ItemResult], pictures_of: Callable[[str], Sequence[bytes]]
+) -> str:
     """`pictures_of` takes an image's hash, and gives what the model was shown."""
     hashes = dict.fromkeys(sha for result in results for sha in result.images)
     side = min(max(int((_PIXELS / max(len(hashes), 1)) ** 0.5), _SIDES[0]), _SIDES[1])

@@ -89,12 +89,17 @@ def sections_of(report: pb.Report) -> list[Section]:
 def gate_sections(gate: pb.Gate) -> list[Section]:
     verdict = Section(f"Gate: {verdict_of(gate)}", [gate.reason])
     if gate.against:
-        changes = f"Rubrics that got worse: {gate.worse_rubric_count:,}; better: {gate.better_rubric_count:,}."
+        changes = (
+            f"Rubrics that got worse: {gate.worse_rubric_count:,}; better: {gate.better_rubric_count:,}."
+        )
         verdict.lines.append(f"Against {gate.against}. {changes}")
     domains = Section(
         "Domains that got worse",
         columns={"Domain": False, "Change": True, "Items": True},
-        rows=[[each.domain, estimate(each, "difference", "+.1%"), f"{each.items:,}"] for each in gate.worse_domains],
+        rows=[
+            [each.domain, estimate(each, "difference", "+.1%"), f"{each.items:,}"]
+            for each in gate.worse_domains
+        ],
     )
     shown = gate.worse_rubrics[:_SHOWN_RUBRICS]
     rubrics = Section(
@@ -110,7 +115,9 @@ def agreement_section(title: str, found: pb.VerdictAgreement, reference: str, ju
         return Section(title)
     return Section(
         title,
-        [f"{estimate(found, 'accuracy')} of {found.verdicts:,} verdicts agree. Kappa: {estimate(found, 'kappa', '.2f')}."],
+        [
+            f"{estimate(found, 'accuracy')} of {found.verdicts:,} verdicts agree. Kappa: {estimate(found, 'kappa', '.2f')}."
+        ],
         {"": False, f"{judge}: met": True, f"{judge}: not met": True},
         [
             [f"{reference}: met", f"{found.both_met:,}", f"{found.only_reference_met:,}"],
@@ -132,7 +139,9 @@ _METRIC_COLUMNS = {"Metric": False, "Value": True, "95% interval": True}
 
 def _coverage(scores: pb.RubricScores | pb.PairwiseScores) -> str:
     causes = ", ".join(f"{cause} {count:,}" for cause, count in sorted(scores.unscored_causes.items()))
-    return f"Answers scored: {scores.scored:,}" + (f"; unscored: {scores.unscored:,} ({causes})." if causes else ".")
+    return f"Answers scored: {scores.scored:,}" + (
+        f"; unscored: {scores.unscored:,} ({causes})." if causes else "."
+    )
 
 
 def _rubric(report: pb.Report) -> Section:
@@ -156,7 +165,13 @@ def _domains(report: pb.Report) -> Section:
         "By domain",
         columns={"Domain": False, "Gated score": True, "Gate pass": True, "Atomic": True, "Scored": True},
         rows=[
-            [domain, estimate(s, "gated_score"), share(s, "gate_pass_rate"), share(s, "atomic_accuracy"), f"{s.scored:,}"]
+            [
+                domain,
+                estimate(s, "gated_score"),
+                share(s, "gate_pass_rate"),
+                share(s, "atomic_accuracy"),
+                f"{s.scored:,}",
+            ]
             for domain, s in sorted(report.domains.items())
         ],
     )
@@ -170,7 +185,12 @@ def _pairwise(report: pb.Report) -> Section:
         f"Games: much better {scores.much_better:,}, better {scores.better:,}, tie {scores.tie:,}, "
         f"worse {scores.worse:,}, much worse {scores.much_worse:,}."
     )
-    names = {"score": ("Score", ".1%"), "elo": ("Elo", ".0f"), "win_rate": ("Win rate", ".1%"), "reward": ("Reward", "+.1f")}
+    names = {
+        "score": ("Score", ".1%"),
+        "elo": ("Elo", ".0f"),
+        "win_rate": ("Win rate", ".1%"),
+        "reward": ("Reward", "+.1f"),
+    }
     lines = [line for line in (_coverage(scores), games, scores.note) if line]
     return Section(f"Against {scores.baseline}, at 1000", lines, _METRIC_COLUMNS, _metric_rows(scores, names))
 
@@ -205,7 +225,9 @@ def _overrides(report: pb.Report) -> Section:
 def _answers(report: pb.Report) -> Section:
     lines = []
     for whose, counts in (("Model", report.answers), ("Baseline", report.baseline_answers)):
-        if parts := [f"{f.name.replace('_', ' ')} {n:,}" for f, n in counts.ListFields() if f.name != "total"]:
+        if parts := [
+            f"{f.name.replace('_', ' ')} {n:,}" for f, n in counts.ListFields() if f.name != "total"
+        ]:
             lines.append(f"{whose}: {', '.join(parts)}.")
     ordinary = all(counts.answered == counts.total for counts in (report.answers, report.baseline_answers))
     return Section("Answers", lines, detail=ordinary)
@@ -221,7 +243,9 @@ def _judge(report: pb.Report) -> Section:
     }
     share = f" ({health.unreadable_rate:.1%} of its replies)" if health.unreadable_verdicts else ""
     lines = [f"Unreadable verdicts: {health.unreadable_verdicts:,}{share}."]
-    return Section(f"Health of the judge, {report.protocol.judge}", lines, _METRIC_COLUMNS, _metric_rows(health, names))
+    return Section(
+        f"Health of the judge, {report.protocol.judge}", lines, _METRIC_COLUMNS, _metric_rows(health, names)
+    )
 
 
 def _usage(report: pb.Report) -> Section:
@@ -230,8 +254,13 @@ def _usage(report: pb.Report) -> Section:
     section = Section("Usage", columns={"Role": False} | dict.fromkeys(headings, True))
     for usage in report.usage:
         row = [usage.role, f"{usage.requests:,}", f"{usage.reused:,}"]
-        row += [f"{n:,.0f}" + "+" * bool(usage.replies_without_usage) for n in (usage.prompt_tokens, usage.completion_tokens)]
-        row += [f"{s:.2f} s" if usage.HasField("latency") else "-" for s in (usage.latency.p50, usage.latency.p95)]
+        row += [
+            f"{n:,.0f}" + "+" * bool(usage.replies_without_usage)
+            for n in (usage.prompt_tokens, usage.completion_tokens)
+        ]
+        row += [
+            f"{s:.2f} s" if usage.HasField("latency") else "-" for s in (usage.latency.p50, usage.latency.p95)
+        ]
         section.rows.append(row + [f"{usage.cost:,.4f}" if usage.HasField("cost") else "-"] * priced)
     if report.HasField("cost"):
         section.lines.append(f"Cost: {report.cost:,.4f}.")
@@ -248,11 +277,16 @@ def _protocol(report: pb.Report) -> Section:
         ["Items", f"{protocol.item_count:,}" + f", {protocol.repeats} answers each" * (protocol.repeats > 1)],
         ["Protocol", protocol.id],
         ["Prompt", protocol.prompt or "each item's own"],
-        ["Judge's prompts", f"rubric {protocol.rubric_prompt_hash}, pairwise {protocol.pairwise_prompt_hash}"],
+        [
+            "Judge's prompts",
+            f"rubric {protocol.rubric_prompt_hash}, pairwise {protocol.pairwise_prompt_hash}",
+        ],
     ]
     for role in ("model", "baseline", "judge"):
         if (model := getattr(spec, role)).name:
-            settings = [f"{f.name} {'set' if f.message_type else value}" for f, value in model.sampling.ListFields()]
+            settings = [
+                f"{f.name} {'set' if f.message_type else value}" for f, value in model.sampling.ListFields()
+            ]
             rows.append([role.capitalize(), ", ".join([model.name, *settings])])
     rows += [[key, value] for key, value in sorted(spec.metadata.items())]
     rows.append(["Snellen", report.snellen_version])

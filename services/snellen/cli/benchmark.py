@@ -1,0 +1,189 @@
+"""`snellen benchmark`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from snellen.cli import output
+from snellen.cli.connect import SAMPLE, connect, find_benchmark, import_source
+from snellen.cli.options import BenchmarkArgument, Json
+
+if TYPE_CHECKING:
+    from snellen.client import Benchmark
+    from snellen.v1.leaderboard_pb2 import BenchmarkCheck
+
+_SHOWN_RUBRICS = 20
+
+
+def _print(benchmark: "Benchmark") -> None:
+    from snellen.cli.tables import print_sections
+    from snellen.formats.reports.sections import Section
+
+    revision = benchmark.revision
+    facts = {
+        "Revision": revision.id,
+        "Other revisions": ", ".join(each[:12] for each in benchmark.revisions if each != revision.id),
+        "Items": f"{revision.item_count:,}",
+        "Rubrics": f"{revision.rubric_count:,}" + ", model-labelled" * revision.model_labelled,
+        "Reference answers": ", ".join(
+            f"{name} ({n:,})" for name, n in sorted(revision.reference_answers.items())
+        ),
+        "Default judge": benchmark.default_judge,
+        "Baseline job": benchmark.baseline_job,
+    }
+    lines = [f"{name}: {value}" for name, value in facts.items() if value]
+    domains = [[name, f"{count:,}"] for name, count in sorted(revision.domains.items())]
+    print_sections([Section(benchmark.name, lines, {"Domain": False, "Items": True}, domains)])
+
+
+def import_benchmark(
+    source: Annotated[str, typer.Argument(help="JSONL, JSON, CSV, TSV, xlsx or Parquet, or hf:OWNER/NAME.")],
+    name: Annotated[str, typer.Option("--name", metavar="NAME", help="[default: the file's]")] = "",
+    json: Json = False,
+) -> None:
+    """Import a benchmark, all or nothing. Changed content under the same name is a new revision.
+
+    Example: snellen benchmark import invoices.xlsx --name invoices
+    """
+    with connect() as client:
+        benchmark = import_source(client, source, name)
+    output.show(benchmark, json, lambda: _print(benchmark))
+
+
+def list_benchmarks(json: Json = False) -> None:
+    """List the stored benchmarks.
+
+    Example: snellen benchmark list --json
+    """
+    from snellen.cli.tables import print_sections
+    from snellen.formats.reports.sections import Section
+    from snellen.v1.rubrics_pb2 import ListBenchmarksResponse
+
+    with connect() as client:
+        found = list(client.list_benchmarks())
+    section = Section(
+        "",
+        [] if found else [f"There are none yet. Import one, or try: snellen benchmark show {SAMPLE}"],
+        {"Benchmark": False, "Revision": False, "Items": True, "Rubrics": True, "": False},
+        [
+            [
+                each.name,
+                r.id[:12],
+                f"{r.item_count:,}",
+                f"{r.rubric_count:,}",
+                "model-labelled" * r.model_labelled,
+            ]
+            for each in found
+            if (r := each.revision)
+        ],
+    )
+    output.show(ListBenchmarksResponse(benchmarks=found), json, lambda: print_sections([section]))
+
+
+def show(benchmark: BenchmarkArgument, json: Json = False) -> None:
+    """Show a benchmark's revisions, size and domains.
+
+    Example: snellen benchmark show sample
+    """
+    with connect() as client:
+        found = client.get_benchmark(find_benchmark(client, SAMPLE) if benchmark == SAMPLE else benchmark)
+    output.show(found, json, lambda: _print(found))
+
+
+def set_defaults(
+    benchmark: BenchmarkArgument,
+    judge: Annotated[
+        str | None, typer.Option(metavar="NAME|local", help="The judge of jobs that name none. '' clears it.")
+    ] = None,
+    baseline_job: Annotated[
+        str | None,
+        typer.Option(metavar="JOB", help="The job at 1000 in standings and leaderboards. '' clears it."),
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Set a benchmark's default judge and baseline job.
+
+    Example: snellen benchmark set invoices --judge oss --baseline-job production
+    """
+    with connect() as client:
+        found = client.update_benchmark(benchmark, default_judge=judge, baseline_job=baseline_job)
+    output.show(found, json, lambda: _print(found))
+
+
+def check(
+    benchmark: BenchmarkArgument,
+    human_ratings: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="A leaderboard from people's votes, to correlate with."),
+    ] = None,
+    column: Annotated[str, typer.Option(metavar="NAME", help="That file's column of ratings.")] = "",
+    protocol: Annotated[str, typer.Option(metavar="ID", help="[default: the one with the most models]")] = "",
+    json: Json = False,
+) -> None:
+    """Check a benchmark against its stored jobs, and find rubrics that every model meets or fails.
+
+    Example: snellen benchmark check invoices --human-ratings arena.csv
+    """
+    from snellen.formats.leaderboards import read_leaderboard
+
+    ratings = read_leaderboard(human_ratings, column).by_model if human_ratings else None
+    with connect() as client:
+        found = client.check_benchmark(benchmark, protocol_id=protocol, human_ratings=ratings)
+    output.show(found, json, lambda: _print_check(found))
+
+
+def _print_check(found: "BenchmarkCheck") -> None:
+    from snellen.cli.tables import print_sections
+    from snellen.formats.reports.sections import Section, estimate
+
+    human = found.human_correlation
+    facts = Section(
+        f"{found.benchmark}: {len(found.jobs)} models, judged by {found.protocol.judge}",
+        [
+            f"Correlation with people's ratings: Spearman {estimate(human, 'spearman', '.3f')}, "
+            f"Pearson {estimate(human, 'pearson', '.3f')}",
+            f"Correlation with answer length: {estimate(found, 'length_correlation', '+.2f')}",
+            f"R² of the gate pass rate on Easy-Wrong accuracy: {estimate(found.gate_fit, 'r_squared', '.3f')}",
+        ],
+    )
+    judges = Section(
+        "Agreement between judges",
+        columns={"Job": False, "Judges": False, "Agreement": True, "Kappa": True},
+        rows=[
+            [
+                j.job,
+                f"{j.reference_judge}, {j.judge}",
+                estimate(j.agreement, "accuracy"),
+                estimate(j.agreement, "kappa", ".2f"),
+            ]
+            for j in found.judge_agreement
+        ],
+    )
+    stability = Section(
+        "With a random share of the rubrics",
+        columns=dict.fromkeys(("Share", "Score's deviation", "Rank correlation", "Same ranking"), True),
+        rows=[
+            [f"{s.share:.0%}", f"{s.score_deviation:.1%}"]
+            + (
+                [f"{s.rank_correlation:.3f}", f"{s.same_ranking:.0%}"]
+                if s.HasField("same_ranking")
+                else ["-", "-"]
+            )
+            for s in found.stability
+        ],
+    )
+    more = f" These are the first {_SHOWN_RUBRICS}; --json has more." * (
+        len(found.uniform_rubrics) > _SHOWN_RUBRICS
+    )
+    uniform = Section(
+        "Rubrics that tell no models apart",
+        [f"Failed by all: {found.always_failed:,}. Met by all: {found.always_met:,}.{more}"]
+        * (len(found.jobs) > 1),
+        dict.fromkeys(("Item", "Id", "Always", "Rubric"), False),
+        [
+            [r.item_id, r.rubric_id, "met" if r.met else "failed", r.text]
+            for r in found.uniform_rubrics[:_SHOWN_RUBRICS]
+        ],
+    )
+    print_sections([facts, judges, stability, uniform, Section("Notes", list(found.notes))])

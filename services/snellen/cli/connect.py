@@ -1,0 +1,78 @@
+"""Gives a command its client, and finds what its arguments name."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from snellen.cli.output import console, say
+from snellen.core.errors import FailedPrecondition, InvalidArgument, NotFound
+
+if TYPE_CHECKING:
+    from snellen.client import Benchmark, Client, Model
+
+SAMPLE = "sample"
+SAMPLE_FILE = Path(__file__).parents[1] / "sample" / "benchmark.jsonl"
+
+
+@contextmanager
+def connect(*, detached: bool = False) -> Iterator["Client"]:
+    """To SNELLEN_SERVER, else the home's `snellen up`, else a stack in this process."""
+    from snellen.app.home import running_up
+    from snellen.client import Client
+    from snellen.runtime.settings import load_settings
+
+    settings = load_settings()
+    with ExitStack() as stack:
+        if not (address := settings.server or running_up(settings.home)):
+            if detached:
+                raise FailedPrecondition(
+                    "--detach needs something to run the job after this command has ended. "
+                    "Start `snellen up` in another terminal, or set SNELLEN_SERVER."
+                )
+            from snellen.app.embedded import embedded
+
+            address = stack.enter_context(embedded(settings, say=say))
+        yield stack.enter_context(Client(address))
+
+
+def import_source(client: "Client", source: str, name: str = "") -> "Benchmark":
+    with console(stderr=True).status("Importing") as status:
+        return client.import_benchmark(
+            source, name=name, on_progress=lambda n: status.update(f"Importing: {n:,} items")
+        )
+
+
+def find_benchmark(client: "Client", text: str) -> str:
+    """Imports a file, or the sample at its first use. Returns what the API knows it by."""
+    from snellen.formats.benchmarks import is_source
+
+    if is_source(text):
+        benchmark = import_source(client, text)
+        return f"{benchmark.name}@{benchmark.revision.id}"
+    if text == SAMPLE:
+        try:
+            client.get_benchmark(SAMPLE)
+        except NotFound:
+            import_source(client, str(SAMPLE_FILE), SAMPLE)
+    return text
+
+
+def is_file(text: str) -> bool:
+    """Whether a JOB argument names an exported job."""
+    if "/" in text or "\\" in text or text.endswith((".jsonl", ".json", ".gz")):
+        return True
+    return len(text) < 200 and Path(text).is_file()
+
+
+def find_job(client: "Client", text: str) -> "Model":
+    """A job's answers as a model, from its id, a label or an exported file."""
+    from snellen.client import GivenAnswers, Model
+    from snellen.formats.job_file import is_job_file, read_job_file
+
+    if not is_file(text):
+        return Model(answers=GivenAnswers(job=text))
+    if not is_job_file(Path(text)):
+        read_job_file(Path(text))  # says what is wrong with it
+        raise InvalidArgument(f"{text} is not a regular file.")
+    return client.upload_answers(text)

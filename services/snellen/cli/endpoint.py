@@ -1,0 +1,74 @@
+"""`snellen endpoint`."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from snellen.cli import output
+from snellen.cli.connect import connect
+from snellen.cli.model_flags import ModelFlags, with_model_flags
+from snellen.cli.options import Json
+
+if TYPE_CHECKING:
+    from snellen.v1.jobs_pb2 import Endpoint
+
+
+def _print(endpoints: Sequence["Endpoint"]) -> None:
+    from snellen.cli.tables import print_sections
+    from snellen.formats.reports.sections import Section
+
+    rows = [
+        [
+            each.name,
+            each.model.name,
+            f"vLLM, live workers: {each.live_workers}" if each.hosted else each.model.url,
+        ]
+        + [f"{each.model.limits.concurrency}{' each' * each.hosted}"]
+        for each in endpoints
+    ]
+    columns = {"Endpoint": False, "Model": False, "Where": False, "Concurrency": True}
+    print_sections([Section("", [] if rows else ["There are no named endpoints."], columns, rows)])
+
+
+@with_model_flags(without=("endpoint", "local"))
+def add(
+    name: Annotated[str, typer.Argument(help="What --endpoint and --judge will know it by.")],
+    *,
+    model: ModelFlags,
+    json: Json = False,
+) -> None:
+    """Name an endpoint, or replace one. Its key is stored encrypted, and its concurrency caps all jobs together.
+
+    Example: snellen endpoint add oss --url http://judge:8000/v1 --model gpt-oss-120b --concurrency 64
+    """
+    settings = model.to_model()
+    with connect() as client:
+        added = client.put_endpoint(name, settings)
+    output.show(added, json, lambda: _print([added]))
+
+
+def list_endpoints(json: Json = False) -> None:
+    """List the named endpoints, hosted ones included.
+
+    Example: snellen endpoint list --json
+    """
+    from snellen.v1.jobs_pb2 import ListEndpointsResponse
+
+    with connect() as client:
+        found = list(client.list_endpoints())
+    output.show(ListEndpointsResponse(endpoints=found), json, lambda: _print(found))
+
+
+@with_model_flags()
+def probe(*, model: ModelFlags, json: Json = False) -> None:
+    """Ask an endpoint the colour of one green picture, as a job does before it starts.
+
+    Example: snellen endpoint probe --url http://localhost:8000/v1 --model my-model
+    """
+    settings = model.to_model()
+    with connect() as client:
+        probed = client.probe_endpoint(settings)
+    output.show(probed, json, lambda: print(output.plain(f"It replied: {probed.reply[:500]!r}")))
+    for warning in probed.warnings:
+        output.say(f"Warning: {warning}", "yellow")

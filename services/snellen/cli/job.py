@@ -1,0 +1,211 @@
+"""`snellen job`."""
+
+import getpass
+from enum import StrEnum
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from snellen.cli import options, output
+from snellen.cli.connect import connect
+from snellen.cli.model_flags import ACCESS, ModelFlags, with_model_flags
+from snellen.cli.options import MOST, JobArgument, Json
+
+if TYPE_CHECKING:
+    from snellen.client import Job
+
+
+class State(StrEnum):
+    running = "running"
+    finished = "finished"
+    failed = "failed"
+    cancelled = "cancelled"
+    interrupted = "interrupted"
+
+
+def _state(job: "Job") -> str:
+    from snellen.client import JobState
+
+    return JobState.Name(job.state).removeprefix("JOB_STATE_").lower()
+
+
+def _model(job: "Job") -> str:
+    return f"{job.spec.model.name} {job.spec.model_version}".strip()
+
+
+def list_jobs(
+    benchmark: Annotated[str, typer.Option(metavar="NAME", help="Only jobs on this benchmark.")] = "",
+    state: Annotated[State | None, typer.Option(help="Only jobs in this state.")] = None,
+    limit: Annotated[int, typer.Option(min=1, max=MOST, metavar="N", help="How many to list.")] = 50,
+    json: Json = False,
+) -> None:
+    """List jobs, newest first.
+
+    Example: snellen job list --state failed
+    """
+    from snellen.cli.tables import print_sections
+    from snellen.formats.reports.sections import Section
+    from snellen.v1.jobs_pb2 import JobState, ListJobsResponse
+
+    wanted = JobState.Value(f"JOB_STATE_{(state or 'unspecified').upper()}")
+    with connect() as client:
+        jobs = list(islice(client.list_jobs(benchmark=benchmark, state=wanted), limit))
+    rows = [
+        [job.id, _state(job), _model(job), job.spec.benchmark.partition("@")[0], ", ".join(job.labels)]
+        + [f"{job.create_time.ToDatetime():%Y-%m-%d %H:%M}"]
+        for job in jobs
+    ]
+    columns = dict.fromkeys(("Job", "State", "Model", "Benchmark", "Labels", "Created (UTC)"), False)
+    section = Section("", [] if jobs else ["There are no such jobs."], columns, rows)
+    output.show(ListJobsResponse(jobs=jobs), json, lambda: print_sections([section]))
+
+
+def _print_job(job: "Job") -> None:
+    from snellen.cli.progress import STAGE_NAMES
+    from snellen.cli.tables import print_sections
+    from snellen.formats.reports.sections import Section
+
+    state = _state(job)
+    commands = {"finished": "report", "failed": "job retry", "cancelled": "job retry"}
+    facts = {
+        "Model": _model(job),
+        "Benchmark": job.spec.benchmark,
+        "Judge": job.protocol.judge,
+        "Baseline": job.spec.baseline.name,
+        "Labels": ", ".join(job.labels),
+        "Continues": job.parent_job,
+        "Continued by": job.superseded_by,
+        "Error": job.error.detail,
+        "Waiting for": job.waiting_for,
+        "Warnings": " ".join(job.warnings),
+        "Next": f"snellen {commands.get(state, 'job watch')} {job.id}",
+    }
+    stages = Section(
+        "",
+        columns={"Stage": False, "Done": True, "Failed": True, "Total": True},
+        rows=[
+            [STAGE_NAMES.get(s.name, s.name), f"{s.done:,}", f"{s.failed:,}", f"{s.total:,}"]
+            for s in job.stages
+        ],
+    )
+    print_sections([Section(f"{job.id}: {state}", [f"{k}: {v}" for k, v in facts.items() if v]), stages])
+
+
+def show(job: JobArgument, json: Json = False) -> None:
+    """Show a job's state, settings and progress.
+
+    Example: snellen job show production
+    """
+    with connect() as client:
+        found = client.get_job(job)
+    output.show(found, json, lambda: _print_job(found))
+
+
+def watch(job: JobArgument, json: Json = False) -> None:
+    """Wait for a job and print its report, as `eval` does. An interrupted job is resumed.
+
+    Example: snellen job watch job-3f9a1c0b7d2e
+    """
+    from snellen.cli.progress import finish
+
+    with connect() as client:
+        finish(client, client.get_job(job), json=json)
+
+
+def cancel(job: JobArgument, json: Json = False) -> None:
+    """Start no more of a job's calls. Its work is kept, and `job retry` goes on with it.
+
+    Example: snellen job cancel job-3f9a1c0b7d2e
+    """
+    with connect() as client:
+        found = client.cancel_job(job)
+    output.show(found, json, lambda: print(f"{found.id}: {_state(found)}"))
+
+
+@with_model_flags(only=ACCESS)
+def retry(
+    job: JobArgument,
+    *,
+    model: ModelFlags,
+    judge: ModelFlags,
+    baseline: ModelFlags,
+    max_cost: options.MaxCost = None,
+    detach: options.Detach = False,
+    json: Json = False,
+) -> None:
+    """Redo only what is missing or unscored. Options replace the job's stored keys and limits.
+
+    Example: snellen job retry job-3f9a1c0b7d2e --api-key-env NEW_KEY
+
+    Each option from --api-key-env to --timeout also exists for the judge and for the baseline.
+    """
+    from snellen.cli.progress import finish
+
+    access = {each.role: each.to_access() for each in (model, judge, baseline)}
+    with connect(detached=detach) as client:
+        before = client.get_job(job)
+        while before.superseded_by:
+            before = client.get_job(before.superseded_by)
+        after = client.retry_job(before.id, max_cost=max_cost, **access)
+        if after.id == before.id and _state(before) == "finished":
+            output.say(f"{before.id} has no calls to redo.")
+        finish(client, after, json=json, detach=detach)
+
+
+def label(
+    job: JobArgument,
+    label: Annotated[str, typer.Argument(help="Such as `production`. It moves from any job that has it.")],
+    remove: Annotated[bool, typer.Option("--remove", help="Take the label off instead.")] = False,
+    json: Json = False,
+) -> None:
+    """Give a job a name that other commands take in place of its id.
+
+    Example: snellen job label job-3f9a1c0b7d2e production
+    """
+    with connect() as client:
+        found = client.label_job(job, label, remove=remove)
+    output.show(found, json, lambda: print(f"{found.id}: {', '.join(found.labels) or 'no labels'}"))
+
+
+def export(
+    job: JobArgument,
+    file: Annotated[Path, typer.Argument(help="Where to write it. A name that ends in .gz is compressed.")],
+) -> None:
+    """Write a finished job to a file that `--against` and `compare` take on any machine.
+
+    Example: snellen job export production production.jsonl.gz
+    """
+    with connect() as client:
+        client.export_job(job, file)
+    output.say(f"Wrote {file}")
+
+
+def override(
+    job: JobArgument,
+    item: Annotated[str, typer.Argument(help="The item's id.")],
+    rubric: Annotated[str, typer.Argument(help="The rubric's id, such as M1.")],
+    met: Annotated[bool, typer.Option("--met/--not-met", help="The right verdict.")],
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. The report shows it.")],
+    author: Annotated[str, typer.Option(metavar="NAME", help="Who.  [default: your user name]")] = "",
+    sample: Annotated[int, typer.Option(min=0, max=MOST, metavar="N", help="Which repeat, from 0.")] = 0,
+    json: Json = False,
+) -> None:
+    """Correct one verdict. A report never changes, so this makes a new job, with no calls.
+
+    Example: snellen job override production invoice-7 M2 --met --reason "The total is given in words"
+    """
+    from snellen.cli.progress import finish
+    from snellen.client import Override
+
+    change = Override(
+        item_id=item,
+        sample=sample,
+        rubric_id=rubric,
+        met=met,
+        reason=reason,
+        author=author or getpass.getuser(),
+    )
+    with connect() as client:
+        finish(client, client.override_verdict(job, change), json=json)

@@ -1,0 +1,152 @@
+"""`snellen judge`: measures a judge against people's labels."""
+
+import random
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from snellen.cli import options, output
+from snellen.cli.connect import connect, find_benchmark
+from snellen.cli.exits import Exit
+from snellen.cli.model_flags import ModelFlags, judge_prompts, with_model_flags
+from snellen.cli.options import MOST
+from snellen.core.errors import InvalidArgument
+
+if TYPE_CHECKING:
+    from snellen.client import ItemResult
+    from snellen.v1.judging_pb2 import JudgeCheck
+
+Seed = Annotated[int, typer.Option(metavar="N", help="The same seed draws the same sample.")]
+_MIN_COVERAGE = 0.98
+
+
+@with_model_flags()
+def check(
+    labels: Annotated[Path, typer.Argument(help="Rubric labels (answer, rubric, met) or pairwise votes.")],
+    *,
+    judge: ModelFlags,
+    judge_prompt: options.JudgePrompt = None,
+    orders: options.Orders = None,
+    benchmark: Annotated[
+        str, typer.Option(metavar="NAME|FILE", help="For votes that name items, and for its default judge.")
+    ] = "",
+    sample: Annotated[
+        int | None, typer.Option(min=1, max=MOST, metavar="N", help="Use N labels, at random.")
+    ] = None,
+    balanced: Annotated[bool, typer.Option("--balanced", help="Use as many met labels as not met.")] = False,
+    unanimous: Annotated[
+        bool, typer.Option("--unanimous", help="Use only labels that all people agree on.")
+    ] = False,
+    seed: Seed = 0,
+    fresh_verdicts: options.Fresh = False,
+    json: options.Json = False,
+) -> None:
+    """Measure a judge against people's labels: accuracy, kappa and the confusion table.
+
+    Example: snellen judge check labels.csv --judge local
+    """
+    from snellen.cli import judge_check
+    from snellen.formats.labels import RubricLabels, read_labels
+
+    read, rng = read_labels(labels), random.Random(seed)
+    if (balanced or unanimous) and not isinstance(read, RubricLabels):
+        raise InvalidArgument("--balanced and --unanimous are for rubric labels, not pairwise votes.")
+    model, prompts = judge.to_model(), judge_prompts(judge_prompt)
+    with connect() as client:
+        name = find_benchmark(client, benchmark) if benchmark else ""
+        asking = judge_check.Asking(client, model, name, prompts, fresh_verdicts)
+        if isinstance(read, RubricLabels):
+            found = judge_check.on_rubrics(asking, read, rng, sample, balanced=balanced, unanimous=unanimous)
+        else:
+            found = judge_check.on_pairs(asking, read, rng, sample, orders or 2)
+    output.show(found, json, lambda: _print_check(found))
+    if found.labels < _MIN_COVERAGE * (found.labels + found.unscored):
+        raise typer.Exit(Exit.INCONCLUSIVE)
+
+
+def _print_check(found: "JudgeCheck") -> None:
+    from snellen.cli.tables import print_sections
+    from snellen.core.stats.agreement import VOTES
+    from snellen.formats.reports.sections import Section, agreement_section, estimate
+
+    ways = {
+        "Four-way": found.four_way,
+        "Three-way (ties merged)": found.three_way,
+        "Two-way (no ties)": found.two_way,
+    }
+    counts = {(each.reference, each.judge): each.votes for each in found.confusion}
+    left_out = {"not filled in": found.blank, "split evenly": found.split, "with no verdict": found.unscored}
+    print_sections(
+        [
+            agreement_section("Agreement on rubrics", found.rubric, "People", "Judge"),
+            Section(
+                "Agreement on votes",
+                columns={"": False, "Votes": True, "Agreement": True, "Kappa": True},
+                rows=[
+                    [k, f"{v.votes:,}", estimate(v, "accuracy"), estimate(v, "kappa", ".2f")]
+                    for k, v in ways.items()
+                    if v.votes
+                ],
+            ),
+            Section(
+                "People's votes in rows, the judge's in columns",
+                columns={"": False} | dict.fromkeys(VOTES[:3], True),
+                rows=[[a, *(f"{counts[a, b]:,}" for b in VOTES[:3])] for a in VOTES if counts],
+            ),
+            Section("Left out", [f"Labels {why}: {count:,}." for why, count in left_out.items() if count]),
+        ]
+    )
+
+
+def sample(
+    job: options.JobArgument,
+    file: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="A CSV file.")] = Path(
+        "labels.csv"
+    ),
+    size: Annotated[int, typer.Option(min=1, max=MOST, metavar="N", help="How many verdicts.")] = 100,
+    pairs: Annotated[
+        bool, typer.Option("--pairs", help="Pairwise games, in place of rubric verdicts.")
+    ] = False,
+    seed: Seed = 0,
+) -> None:
+    """Write a random sample of a job's verdicts, without the verdicts, as a sheet for people to fill in.
+
+    Example: snellen judge sample production --size 200 -o labels.csv
+    """
+    from snellen.formats.labels import write_label_sheet
+
+    if file.is_file():
+        raise InvalidArgument(f"{file} exists, and may hold labels. Choose another name with --output.")
+    rng = random.Random(seed)
+    with connect() as client:
+        rows = [row for result in client.list_item_results(job) for row in _blind_rows(result, pairs, rng)]
+    if not rows:
+        raise InvalidArgument(f"The judge gave {job} no {'pairwise' if pairs else 'rubric'} verdicts.")
+    write_label_sheet(file, rng.sample(rows, min(size, len(rows))))
+    todo = "the winner column with a, b, tie or both bad" if pairs else "the met column with yes or no"
+    output.say(
+        f"Wrote {min(size, len(rows)):,} rows to {file}. Fill in {todo}, then run `snellen judge check`."
+    )
+
+
+def _blind_rows(result: "ItemResult", pairs: bool, rng: random.Random) -> Iterator[dict[str, str]]:
+    from snellen.v1.results_pb2 import OUTCOME_ANSWERED, OUTCOME_CUT_OFF
+    from snellen.v1.rubrics_pb2 import POLARITY_NEGATIVE
+
+    answers = [result.answer, result.baseline_answer] if pairs else [result.answer]
+    if any(answer.outcome not in (OUTCOME_ANSWERED, OUTCOME_CUT_OFF) for answer in answers):
+        return  # decided by rule, with no judge
+    item_id, instruction = result.answer.item_id, result.instruction
+    if pairs and not result.HasField("pairwise_unscored"):
+        a, b = rng.sample(answers, 2)
+        yield {"item_id": item_id, "instruction": instruction, "answer_a": a.text, "answer_b": b.text}
+    for verdict in () if pairs else result.verdicts:
+        yield {
+            "id": item_id,
+            "instruction": instruction,
+            "answer": result.answer.text,
+            "rubric": verdict.rubric.text,
+            "polarity": "negative" if verdict.rubric.polarity == POLARITY_NEGATIVE else "positive",
+        }

@@ -1,0 +1,66 @@
+"""Arguments and options that several commands have."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from snellen.core import limits
+from snellen.core.errors import InvalidArgument
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+JobArgument = Annotated[str, typer.Argument(metavar="JOB", help="A job's id or label.")]
+BenchmarkArgument = Annotated[str, typer.Argument(metavar="BENCHMARK", help="NAME or NAME@REVISION.")]
+Detach = Annotated[
+    bool, typer.Option("--detach", help="Print the job's id and return. Needs a server or `snellen up`.")
+]
+RequestId = Annotated[
+    str,
+    typer.Option(metavar="ID", help="The same id with the same arguments resumes or returns the same job."),
+]
+Tolerance = Annotated[
+    float | None,
+    typer.Option(metavar="T", help="The largest drop that passes the gate, as a share: 0.02 is two points."),
+]
+GateMetric = Annotated[str, typer.Option(metavar="NAME", help="The gate's metric.  [default: gated_score]")]
+JudgePrompt = Annotated[
+    list[Path] | None,
+    typer.Option(
+        metavar="FILE",
+        help="A judge's prompt with {answer} and {rubrics}, or with {answer_a} and {answer_b}. May be given twice.",
+    ),
+]
+Orders = Annotated[
+    int | None,
+    typer.Option(min=1, max=2, metavar="N", help="1 judges only the order with the baseline first."),
+]
+Fresh = Annotated[
+    bool, typer.Option("--fresh-verdicts", help="Ask the judge even where a verdict is cached.")
+]
+MaxCost = Annotated[
+    float | None, typer.Option(metavar="X", help="Stop, resumably, at this cost. 0 means no limit.")
+]
+MOST = 2**31 - 1
+
+
+def pairs(flag: str, entries: list[str] | None, marks: str = "=") -> dict[str, str]:
+    """Reads NAME=VALUE entries. An error does not repeat one, since it may hold a secret."""
+    found = {}
+    for entry in entries or ():
+        cut = min((entry.index(mark) for mark in marks if mark in entry), default=0)
+        if not cut:
+            raise InvalidArgument(f"{flag} takes NAME{marks[0]}VALUE.")
+        found[entry[:cut].strip()] = entry[cut + 1 :].strip()
+    return found
+
+
+def read_text(path: Path) -> str:
+    with path.open("rb") as file:
+        data = file.read(limits.MIB + 1)
+    if len(data) > limits.MIB:
+        raise InvalidArgument(f"{path} is over the limit of 1 MiB.")
+    try:
+        text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeError:
+        raise InvalidArgument(f"{path} is not UTF-8 text.") from None
+    return text.replace("\r\n", "\n")

@@ -1,0 +1,88 @@
+"""`snellen up`, `snellen serve` and `snellen migrate`."""
+
+import threading
+from contextlib import suppress
+from itertools import takewhile
+from typing import Annotated
+
+import typer
+
+from snellen.cli.options import MOST
+from snellen.cli.output import say
+from snellen.core.errors import FailedPrecondition, InvalidArgument
+
+
+def up() -> None:
+    """Keep the embedded stack running, with the API on 127.0.0.1. Other commands in this home then use it.
+
+    Example: snellen up
+    """
+    from snellen.app import home
+    from snellen.app.embedded import embedded
+    from snellen.runtime.settings import load_settings
+
+    settings = load_settings()
+    if address := home.running_up(settings.home):
+        raise FailedPrecondition(f"Snellen is up in this home already, at {address}.")
+    with embedded(settings, up=True, say=say) as address, home.as_up(settings.home, address):
+        say(f"Snellen is up, with its data in {settings.home}. Ctrl-C stops it.")
+        say(f"gRPC: {address}\nHTTP: http://{address.rpartition(':')[0]}:{settings.http_port}")
+        with suppress(KeyboardInterrupt):
+            threading.Event().wait()
+
+
+def serve(
+    roles: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="ROLE... [-- VLLM_OPTION...]", help="gateway, jobs, rubrics, inference, judging, scoring."
+        ),
+    ],
+    vllm: Annotated[
+        str, typer.Option(metavar="MODEL", help="Host this model in vLLM, and take its calls.")
+    ] = "",
+    name: Annotated[
+        str,
+        typer.Option("--name", metavar="NAME", help="Its named endpoint.  [default: the model's last part]"),
+    ] = "",
+    concurrency: Annotated[
+        int, typer.Option(min=1, max=MOST, metavar="N", help="Its calls in flight here.")
+    ] = 64,
+) -> None:
+    """Run one or more roles against RabbitMQ and Postgres. docs/settings.md has the settings.
+
+    \b
+    Examples:
+      snellen serve gateway
+      snellen serve inference --vllm Qwen/Qwen2.5-VL-7B-Instruct -- --tensor-parallel-size 2
+    """
+    from snellen.app import served
+    from snellen.runtime.hosted import Hosting
+    from snellen.runtime.settings import load_settings
+
+    names = list(takewhile(lambda word: not word.startswith("-"), roles))
+    vllm_options = roles[len(names) :]
+    if not vllm and (name or vllm_options):
+        raise InvalidArgument(
+            f"{vllm_options[0] if vllm_options else '--name'} is unknown, or needs --vllm MODEL."
+        )
+    hosting = (
+        Hosting(vllm, name or vllm.rstrip("/").rpartition("/")[2], concurrency, vllm_options)
+        if vllm
+        else None
+    )
+    served.serve(load_settings(), names, hosting)
+
+
+def migrate() -> None:
+    """Bring the database in SNELLEN_DATABASE_URL up to date. An embedded home migrates itself.
+
+    Example: SNELLEN_DATABASE_URL=postgresql://snellen@db/snellen snellen migrate
+    """
+    from snellen import migrations
+    from snellen.runtime.settings import load_settings
+
+    if not (url := load_settings().database_url.get_secret_value()):
+        raise InvalidArgument("Set SNELLEN_DATABASE_URL. An embedded home needs no `migrate`.")
+    changed = migrations.migrate(url)
+    print(f"The database is {'now' if changed else 'already'} at version {migrations.version(url)}.")

@@ -1,0 +1,52 @@
+"""Sections of text and tables, on a terminal."""
+
+from collections.abc import Iterable
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from snellen.cli.output import console, plain
+from snellen.formats.reports.sections import Section, cautions, sections_of, title_of
+from snellen.v1.report_pb2 import Report
+
+_STYLES = {"Gate: passed": "bold green", "Gate: failed": "bold red", "Gate: inconclusive": "bold yellow"}
+
+
+def print_line(text: str, style: str = "") -> None:
+    console().print(Text(plain(text), style), soft_wrap=True)
+
+
+def print_sections(sections: Iterable[Section]) -> None:
+    for number, section in enumerate(section for section in sections if section.lines or section.rows):
+        if number:
+            print_line("")
+        if section.title:
+            print_line(section.title, _STYLES.get(section.title, "bold"))
+        for line in section.lines:
+            print_line(line)
+        if section.rows:
+            table = Table(
+                box=box.SIMPLE_HEAD,
+                show_edge=False,
+                pad_edge=False,
+                collapse_padding=True,
+                header_style="dim",
+            )
+            for name, numbers in section.columns.items():
+                whole = numbers or name == "Job"
+                table.add_column(
+                    Text(plain(name)), justify="right" if numbers else "left", no_wrap=whole, overflow="fold"
+                )
+            for row in section.rows:
+                table.add_row(*(Text(plain(cell)) for cell in row))
+            console().print(table)
+
+
+def print_report(report: Report) -> None:
+    """The gate comes last, where a long output leaves it on the screen."""
+    sections = [section for section in sections_of(report) if not section.detail]
+    sections.sort(key=lambda section: (section.title in _STYLES, "got worse" in section.title))
+    print_sections([Section(title_of(report), [report.job]), *sections])
+    if lines := cautions(report):
+        print_line("\n" + "\n".join(lines), "yellow")
