@@ -1,4 +1,4 @@
-"""The embedded stack as a child of `snellen.client`. It prints one line, and runs until it reads one or stdin closes.
+"""The embedded stack as a child of `snellen.client`. It prints a line, and runs until it reads one.
 
 In a process of its own, it stays clear of the caller's event loop, threads and logging.
 """

@@ -138,9 +138,7 @@ class Postgres:
             if self._pid_file()[7:] == ["ready"] and self._accepts():
                 return True
             if time.monotonic() > end:
-                raise Unavailable(
-                    f"Postgres in {self.folder} is not ready after {_WAIT_SECONDS} s. See {self._log}."
-                )
+                raise Unavailable(f"Postgres is not ready after {_WAIT_SECONDS} s. See {self._log}.")
             time.sleep(0.005)
         return False
 

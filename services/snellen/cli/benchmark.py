@@ -144,7 +144,7 @@ def _print_check(found: "BenchmarkCheck") -> None:
             f"Correlation with people's ratings: Spearman {estimate(human, 'spearman', '.3f')}, "
             f"Pearson {estimate(human, 'pearson', '.3f')}",
             f"Correlation with answer length: {estimate(found, 'length_correlation', '+.2f')}",
-            f"R² of the gate pass rate on Easy-Wrong accuracy: {estimate(found.gate_fit, 'r_squared', '.3f')}",
+            f"R² of gate pass rate on Easy-Wrong accuracy: {estimate(found.gate_fit, 'r_squared', '.3f')}",
         ],
     )
     judges = Section(

@@ -23,8 +23,8 @@ def _print(endpoints: Sequence["Endpoint"]) -> None:
             each.name,
             each.model.name,
             f"vLLM, live workers: {each.live_workers}" if each.hosted else each.model.url,
+            f"{each.model.limits.concurrency}{' each' * each.hosted}",
         ]
-        + [f"{each.model.limits.concurrency}{' each' * each.hosted}"]
         for each in endpoints
     ]
     columns = {"Endpoint": False, "Model": False, "Where": False, "Concurrency": True}
@@ -38,7 +38,7 @@ def add(
     model: ModelFlags,
     json: Json = False,
 ) -> None:
-    """Name an endpoint, or replace one. Its key is stored encrypted, and its concurrency caps all jobs together.
+    """Name an endpoint, or replace one. Its key is stored encrypted. Its concurrency caps all jobs together.
 
     Example: snellen endpoint add oss --url http://judge:8000/v1 --model gpt-oss-120b --concurrency 64
     """

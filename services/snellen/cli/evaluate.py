@@ -109,12 +109,12 @@ def evaluate(
         judge=judge.to_model() if judge.is_given() else None,
         baseline=baseline.to_model() if baseline.is_given() else None,
         prompt=prompt,
-        limit=limit,
-        repeats=repeats,
-        orders=orders,
+        limit=limit or 0,
+        repeats=repeats or 0,
+        orders=orders or 0,
         judge_prompts=judge_prompts(judge_prompt),
         min_coverage=min_coverage,
-        gate=GateSpec(tolerance=tolerance, min_score=min_score, metric=metric, stop_early=stop_early)
+        gate=GateSpec(tolerance=tolerance or 0, min_score=min_score, metric=metric, stop_early=stop_early)
         if gated
         else None,
         max_cost=max_cost,
@@ -196,7 +196,7 @@ def spec_on_answers_of(client: "Client", reference: str) -> "JobSpec":
     job = client.get_job(reference)
     spec = job.spec
     for name in ("model", "judge", "gate", "max_cost", "fresh_verdicts"):
-        spec.ClearField(name)  # type: ignore[arg-type]
+        spec.ClearField(name)
     spec.model.answers.job = job.id
     if spec.HasField("baseline"):
         spec.ClearField("baseline")
@@ -213,8 +213,9 @@ def _run(
     if not dry_run:
         progress.finish(client, client.start_job(spec, request_id=request_id), json=json, detach=detach)
     estimate = client.estimate_job(spec)
+    calls = sum(stage.calls for stage in estimate.stages)
     section = Section(
-        f"Calls for {estimate.protocol.item_count:,} items: at most {sum(s.calls for s in estimate.stages):,}, retries aside",
+        f"Calls for {estimate.protocol.item_count:,} items: at most {calls:,}, retries aside",
         columns={"Stage": False, "Model": False, "Calls": True, "Reused": True},
         rows=[
             [progress.STAGE_NAMES[s.stage], s.model, f"{s.calls:,}", f"{s.reused:,}"] for s in estimate.stages

@@ -53,8 +53,14 @@ def list_jobs(
     with connect() as client:
         jobs = list(islice(client.list_jobs(benchmark=benchmark, state=wanted), limit))
     rows = [
-        [job.id, _state(job), _model(job), job.spec.benchmark.partition("@")[0], ", ".join(job.labels)]
-        + [f"{job.create_time.ToDatetime():%Y-%m-%d %H:%M}"]
+        [
+            job.id,
+            _state(job),
+            _model(job),
+            job.spec.benchmark.partition("@")[0],
+            ", ".join(job.labels),
+            f"{job.create_time.ToDatetime():%Y-%m-%d %H:%M}",
+        ]
         for job in jobs
     ]
     columns = dict.fromkeys(("Job", "State", "Model", "Benchmark", "Labels", "Created (UTC)"), False)

@@ -63,7 +63,7 @@ def _show(board: "Leaderboard", json: bool) -> None:
 
 
 def leaderboard(benchmark: BenchmarkArgument, json: Json = False) -> None:
-    """Rank a benchmark's complete jobs by gated score and by Elo: a row per model version, a table per protocol.
+    """Rank a benchmark's jobs by gated score and by Elo: a row per model version, a table per protocol.
 
     Example: snellen leaderboard sample
     """

@@ -76,14 +76,12 @@ class ModelFlags:
             raise InvalidArgument(f"Give {sources[0]} or {sources[1]}, not both.")
         if bool(self.url) != bool(self.model):
             raise InvalidArgument(f"{self.flag('url')} and {self.flag('model')} go together.")
-        settings = {
-            name: getattr(self, name)
-            for name in ("temperature", "max_tokens", "system_prompt", "max_image_side")
-        }
-        model = Model(name=self.model, url=self.url, local=self.local, endpoint=self.endpoint)
+        settings = self._values("temperature", "max_tokens", "system_prompt", "max_image_side")
+        settings["extra_body"] = self._extra_body()
+        model = Model(**self._values(name="model", url="url", local="local", endpoint="endpoint"))
         if self.role == "judge" and self.endpoint == "local":
             model.local = "default"
-        if (sampling := Sampling(extra_body=self._extra_body(), **settings)).ByteSize():
+        if (sampling := Sampling(**settings)).ByteSize():
             model.sampling.CopyFrom(sampling)
         for each, value in self.to_access().ListFields():
             getattr(model, each.name).CopyFrom(value)
@@ -103,19 +101,24 @@ class ModelFlags:
             headers[name] = self._from_environment("header_env", variable)
         key = self._from_environment("api_key_env", self.api_key_env) if self.api_key_env is not None else ""
         parts: dict[str, Any] = {
-            "credentials": Credentials(api_key=key, headers=headers, proxy=self.proxy),
+            "credentials": Credentials(api_key=key, headers=headers, proxy=self.proxy or ""),
             "limits": Limits(
-                concurrency=self.concurrency,
-                requests_per_minute=self.requests_per_minute,
-                tokens_per_minute=self.tokens_per_minute,
-                timeout_seconds=self.timeout,
+                **self._values(
+                    "concurrency", "requests_per_minute", "tokens_per_minute", timeout_seconds="timeout"
+                )
             ),
             "connection": Connection(
-                api_key_header=self.api_key_header,
+                api_key_header=self.api_key_header or "",
                 ca_certificates=read_text(self.ca_file) if self.ca_file else "",
             ),
         }
         return ModelAccess(**{name: part for name, part in parts.items() if part.ByteSize()})
+
+    def _values(self, *same: str, **renamed: str) -> dict[str, Any]:
+        """As a message's fields, for which None means absent."""
+        return {
+            name: getattr(self, own) for name, own in (dict(zip(same, same, strict=True)) | renamed).items()
+        }
 
     def _from_environment(self, name: str, variable: str) -> str:
         if value := os.environ.get(variable, "").strip():
@@ -175,7 +178,9 @@ def with_model_flags(only: Collection[str] = (), without: Collection[str] = ()) 
 def _options(role: str, chosen: list[Any], first_role: str) -> list[inspect.Parameter]:
     made = []
     for each in chosen:
-        options = dict(each.metadata, hidden=role != first_role and each.name not in _ALWAYS_SHOWN)
+        options: dict[str, Any] = dict(
+            each.metadata, hidden=role != first_role and each.name not in _ALWAYS_SHOWN
+        )
         options["help"] = options["help"].format(role=role)
         if (role, each.name) == ("judge", "endpoint"):
             options.update(metavar="NAME|local", help="A named endpoint, or `local` for the CPU judge.")

@@ -27,7 +27,8 @@ JudgePrompt = Annotated[
     list[Path] | None,
     typer.Option(
         metavar="FILE",
-        help="A judge's prompt with {answer} and {rubrics}, or with {answer_a} and {answer_b}. May be given twice.",
+        help="A judge's prompt with {answer} and {rubrics}, or with {answer_a} and {answer_b}. "
+        "May be given twice.",
     ),
 ]
 Orders = Annotated[

@@ -74,7 +74,7 @@ def rate(
             raise InvalidArgument("With --job, the choices are `--by domain` and `--style-control stored`.")
         request = RateModelsRequest(
             jobs=job,
-            baseline=baseline,
+            baseline=baseline or "",
             by_category=bool(by),
             matrices=matrices,
             online=online,

@@ -128,7 +128,8 @@ def _compare(client: "Client | None", before: str, after: str, tolerance: float,
         if client is None or is_file(after):
             raise FailedPrecondition(
                 f"{error} That needs the benchmark and the judge:\n"
-                f"  snellen eval BENCHMARK --answers {after} --judge ... --against {before} --tolerance {tolerance:g}"
+                f"  snellen eval BENCHMARK --answers {after} --judge ... "
+                f"--against {before} --tolerance {tolerance:g}"
             ) from None
         output.say(str(error))
     spec = spec_on_answers_of(client, after)

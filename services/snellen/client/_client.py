@@ -110,7 +110,7 @@ class Client:
         return self.wait(self.start_job(spec, request_id=request_id).id, on_progress=on_progress)
 
     def start_job(self, spec: JobSpec, *, request_id: str = "") -> Job:
-        """Like `create_job`, but an unfinished job of that `request_id` goes on with the spec's keys and limits."""
+        """Like `create_job`, but an unfinished job of that `request_id` goes on, with the spec's keys."""
         job = self.create_job(spec, request_id=request_id)
         if not request_id or job.state == jobs_pb2.JOB_STATE_FINISHED:
             return job
@@ -191,7 +191,7 @@ class Client:
         return self._call(self._jobs.OverrideVerdict, request)
 
     def upload_answers(self, path: AnyPath) -> Model:
-        """A file of predictions, or an exported job, as a model. Its `answers` can be a gate's reference too."""
+        """A file of predictions, or an exported job, as a model. Its `answers` can be a gate's too."""
         if job_file.is_job_file(Path(path)):
             exported = job_file.read_job_file(Path(path))
             name, prefix, stored = exported.report.model, exported.report.job, exported.stored_answers()

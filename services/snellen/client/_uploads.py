@@ -67,7 +67,7 @@ def _put_images(channel: Channel, rows: Sequence[ItemRow]) -> dict[str, str]:
         for data in row.images:
             row.item.images.append(sha := hashlib.sha256(data).hexdigest())
             files[sha] = data
-    refused = {}
+    refused: dict[str, str] = {}
     for hashes in batches(files, lambda sha: len(files[sha])):
         request = rubrics_pb2.FindMissingImagesRequest(sha256=hashes)
         if missing := channel.call(channel.rubrics.FindMissingImages, request).sha256:

@@ -57,8 +57,8 @@ async def _repeated(connection: Connection, tenant: str, request_id: str, reques
     row = await SQL["find_request"].first(connection, tenant=tenant, request_id=request_id)
     if row and row["request_hash"] != request_hash:
         raise AlreadyExists(
-            f"The request id {request_id!r} made {row['id']}, with other arguments or another revision of the "
-            "benchmark. Use a new id for a new job.",
+            f"The request id {request_id!r} made {row['id']}, with other arguments or another revision "
+            "of the benchmark. Use a new id for a new job.",
             "REQUEST_ID_REUSED",
         )
     return str(row["id"]) if row else None

@@ -62,8 +62,8 @@ async def survey(node: Node, plan: Plan, item_count: int) -> Survey:
             )
         if role == "against" and missing[role]:
             raise FailedPrecondition(
-                f"{whose} has no answer to {_count(missing[role])}. It must cover every item of this job, so "
-                "it cannot be one that stopped early or had a lower limit.",
+                f"{whose} has no answer to {_count(missing[role])}. It must cover every item of this job, "
+                "so it cannot be one that stopped early or had a lower limit.",
                 "INPUTS_DIFFER",
             )
         if not matched[role]:

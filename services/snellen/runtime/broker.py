@@ -6,6 +6,7 @@ ledger, so a lost or doubled message is harmless.
 
 import asyncio
 import logging
+import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
@@ -16,7 +17,7 @@ from kombu import Exchange, Queue
 
 log = logging.getLogger(__name__)
 
-IN_PROCESS = "memory://"
+IN_PROCESS = "memory://localhost"
 _TASK = "snellen.wake"
 _EXCHANGE = Exchange("snellen", type="topic")
 _GAP_SECONDS = 0.02  # wake-ups for the same thing within this time become one
@@ -38,6 +39,9 @@ def _route(name: str) -> dict[str, Any]:
 
 class Broker:
     def __init__(self, url: str) -> None:
+        # Celery would put another application's variables before its own settings.
+        for name in [name for name in os.environ if name.startswith("CELERY_")]:
+            del os.environ[name]
         self._app = Celery("snellen", broker=url, set_as_current=False, fixups=[])
         options: dict[str, Any] = (
             {"polling_interval": 0.005}
@@ -62,7 +66,6 @@ class Broker:
         self._pending: dict[Wake, None] = {}
         self._changed = threading.Condition()
         self._closed = False
-        self._consumer: Any = None
         threading.Thread(target=self._publish, name="publisher", daemon=True).start()
 
     def send(self, wakes: Iterable[Wake]) -> None:
@@ -98,20 +101,21 @@ class Broker:
         self._app.task(name=_TASK, shared=False)(wake)
         self._app.conf.task_queues = [_queue(name) for name in handlers]
         self._app.conf.task_default_queue = self._app.conf.task_queues[0].name
+        threading.Thread(target=self._consume, name="consumer", daemon=True).start()
 
-        def work() -> None:
+    def _consume(self) -> None:
+        self._app.set_current()
+        while not self._closed:
             # The task only pokes the event loop, so it needs no pool of threads.
-            self._consumer = self._app.WorkController(
+            self._app.WorkController(
                 pool_cls="solo",
                 concurrency=1,
                 without_heartbeat=True,
                 without_mingle=True,
                 without_gossip=True,
-            )
-            self._consumer.start()
-
-        self._thread = threading.Thread(target=work, name="consumer", daemon=True)
-        self._thread.start()
+            ).start()
+            log.warning("Celery's consumer ended; it starts again")
+            time.sleep(1)
 
     def close(self) -> None:
         with self._changed:

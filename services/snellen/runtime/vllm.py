@@ -52,7 +52,7 @@ class Engine:
         self.origin = ""
 
     async def run(self, on_change: Callable[[bool], Awaitable[None]]) -> None:
-        """Tells of each change in health. Raises if the very first start fails, which is a mistake to mend."""
+        """Tells of each change in health. Raises if the first start fails, which is a mistake to mend."""
         failures, ever_healthy = 0, False
         while True:
             was_healthy, code = await self._run_once(on_change)

@@ -41,7 +41,10 @@ def decide(
     # An item counts as scored if any of its repeats is, which could hide an outage.
     count = len(scored(answers))
     if decision.verdict != gate.Verdict.inconclusive and count / len(answers) < min_coverage:
-        reason = f"Only {count:,} of {len(answers):,} answers were scored, and a verdict needs {100 * min_coverage:g}%."
+        reason = (
+            f"Only {count:,} of {len(answers):,} answers were scored, "
+            f"and a verdict needs {100 * min_coverage:g}%."
+        )
         return replace(decision, verdict=gate.Verdict.inconclusive, reason=reason)
     return decision
 

@@ -39,8 +39,8 @@ async def rate_jobs(node: Node, tenant: str, request: RateModelsRequest) -> Rati
                 measured = style.measure(answer.text if answer else "")
                 if job.spec.repeats > 1 or styles.setdefault((name, item), measured) != measured:
                     raise FailedPrecondition(
-                        f"Style control needs one answer per model and item, but {name} has several to {item!r}. "
-                        "Jobs can share a baseline's answers through --baseline-job."
+                        f"Style control needs one answer per model and item, but {name} has several to "
+                        f"{item!r}. Jobs can share a baseline's answers through --baseline-job."
                     )
     baselines = {job.spec.baseline.name for job in jobs.values()}
     return await asyncio.to_thread(

@@ -116,7 +116,8 @@ def agreement_section(title: str, found: pb.VerdictAgreement, reference: str, ju
     return Section(
         title,
         [
-            f"{estimate(found, 'accuracy')} of {found.verdicts:,} verdicts agree. Kappa: {estimate(found, 'kappa', '.2f')}."
+            f"{estimate(found, 'accuracy')} of {found.verdicts:,} verdicts agree. "
+            f"Kappa: {estimate(found, 'kappa', '.2f')}."
         ],
         {"": False, f"{judge}: met": True, f"{judge}: not met": True},
         [
@@ -198,8 +199,8 @@ def _pairwise(report: pb.Report) -> Section:
 def _standing(report: pb.Report) -> Section:
     standing = report.standing
     line = (
-        f"Elo {estimate(standing, 'elo', '.0f')}: rank {standing.rank} of {standing.jobs} jobs of this protocol, "
-        f"with {standing.anchor_job or 'the mean'} at 1000. {standing.note}"
+        f"Elo {estimate(standing, 'elo', '.0f')}: rank {standing.rank} of {standing.jobs} "
+        f"jobs of this protocol, with {standing.anchor_job or 'the mean'} at 1000. {standing.note}"
     )
     return Section("Standing", [line.strip()] if report.HasField("standing") else [])
 

@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+.PHONY: install demo test test-vllm check format proto constraints
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Snellen needs Python 3.11 or later: make PYTHON=...")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[local,dev]'
+	touch $@
+
+demo: install
+	$(BIN)/snellen demo
+
+test: install
+	$(BIN)/pytest -n 2 --dist loadfile --ignore tests/vllm
+
+# Runs a job through whatever `vllm` is on the PATH.
+test-vllm: install
+	$(BIN)/pytest tests/vllm
+
+check: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/buf lint
+	scripts/check-generated.sh
+
+format: install
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+proto: install
+	scripts/generate.sh
+
+# Pins what is installed now. A local build's suffix, such as +cpu, is not part of the pin.
+constraints:
+	$(BIN)/pip list --format freeze --exclude snellen --exclude pip --exclude setuptools | sed 's/+.*//' > constraints.txt
