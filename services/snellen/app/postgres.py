@@ -143,7 +143,7 @@ class Postgres:
         return False
 
     def _accepts(self) -> bool:
-        """A killed server leaves its pid file saying "ready", and its other processes take a moment to end."""
+        """A killed server leaves its pid file saying "ready", and its children take a moment to end."""
         with _opened(self.folder) as descriptor, socket.socket(socket.AF_UNIX) as probe:
             return not probe.connect_ex(f"{through(descriptor, self.folder)}/.s.PGSQL.5432")
 
