@@ -164,3 +164,9 @@ def write_benchmark(folder, count, picture_bytes=0):
             (folder / "pictures" / f"{item}.jpg").write_bytes(picture(item, picture_bytes))
             print(json.dumps(row(item)), file=out)
     return path
+
+
+def assert_true_scores(report, model, items, judge="judge"):
+    """`report` is as JSON."""
+    for name, value in true_scores(model, items, judge).items():
+        assert abs(report["rubric"][name]["value"] - value) < 1e-9, name

@@ -60,7 +60,7 @@ def postgres_bin(major: int | None, configured: Path | None) -> Path:
 
 
 def install_postgres(major: int) -> Path:
-    return install(f"postgresql={major}.*", cache_folder() / f"postgres-{major}") / "bin"
+    return install(f"postgresql {major}.*", cache_folder() / f"postgres-{major}") / "bin"
 
 
 def _candidates() -> Iterator[Path]:

@@ -1,0 +1,159 @@
+import json
+
+from pytest import approx
+
+from tests.support import world
+from tests.support.simulator import completion
+from tests.support.world import true_scores
+
+
+def gated(model, items, judge="judge"):
+    return true_scores(model, items, judge)["gated_score"]
+
+
+def edit(rig, client, change):
+    rows = [json.loads(line) for line in rig.file.read_text().splitlines()]
+    change(rows)
+    rig.file.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    client.import_benchmark(rig.file, name=rig.name)
+
+
+def test_the_gate_passes_fails_or_asks_for_more_items(rig, snellen):
+    rig.items(80)
+    snellen("job", "label", rig.eval("model-80")["job"], rig.name)
+    against = ["--against", rig.name, "--tolerance"]
+
+    assert rig.eval("model-85", *against, 0.05)["gate"]["verdict"] == "GATE_VERDICT_PASSED"
+    unsure = rig.eval("model-80-b", *against, 0.005, exits=3)["gate"]
+    assert (unsure["verdict"], unsure["items_needed"] > 80) == ("GATE_VERDICT_INCONCLUSIVE", True)
+
+    worse = rig.eval("model-50", *against, 0.05, exits=1)
+    gate = worse["gate"]
+    assert gate["estimate"]["value"] == approx(gated("model-50", 80) - gated("model-80", 80))
+    assert {each["domain"] for each in gate["worse_domains"]} == set(world.DOMAINS)
+    lost = sum(
+        a > b
+        for i in range(80)
+        for a, b in zip(world.met("model-80", i), world.met("model-50", i), strict=True)
+    )
+    assert (
+        gate["worse_rubric_count"],
+        gate["better_rubric_count"],
+        gate["worse_rubrics"][0]["must_right"],
+    ) == (lost, 0, True)
+    assert snellen.json("compare", rig.name, worse["job"], "--tolerance", 0.05, exits=1) == gate
+    assert "Rubrics that got worse" in snellen("compare", rig.name, worse["job"], exits=1).out
+
+    other = snellen.json("compare", worse["job"], rig.name, "--metric", "atomic_accuracy")
+    before, after = (true_scores(model, 80)["atomic_accuracy"] for model in ("model-50", "model-80"))
+    assert other["estimate"]["value"] == approx(after - before)
+
+
+def test_a_minimum_score_is_the_absolute_gate(rig):
+    assert rig.eval("model-95", "--min-score", 0.5)["gate"]["estimate"]["value"] == approx(
+        gated("model-95", 20)
+    )
+    rig.eval("model-40", "--min-score", 0.9, exits=1)
+
+
+def test_an_outage_reads_as_neither_a_pass_nor_a_regression(rig, sim):
+    against = ["--against", rig.eval("model-70")["job"], "--tolerance", 0.2]
+    sim.script("judge", lambda x: completion("Hm.") if x.item in (3, 4) else None)
+    for model in ("model-100", "model-1"):
+        assert "Only 18 of 20" in rig.eval(model, *against, "--fresh-verdicts", exits=3)["gate"]["reason"]
+
+
+def test_another_judge_faces_the_references_answers_too(rig, sim, snellen):
+    earlier = rig.eval("model-80")["job"]
+    report = rig.eval("model-80", "--against", earlier, "--tolerance", 0.2, judge="judge-strict")
+    assert report["rubric"]["gated_score"]["value"] == approx(gated("model-80", 20, "judge-strict"))
+    assert report["gate"]["estimate"]["value"] == 0
+    compared = snellen("compare", earlier, report["job"], "--tolerance", 0.2, "--json")
+    assert ("judged again" in compared.err, json.loads(compared.out)["estimate"]["value"]) == (True, 0)
+    assert sim.traffic("model-80").asked("answer") == 40
+
+
+def test_corrected_rubrics_are_judged_again_on_those_items_alone(rig, sim, client):
+    earlier = rig.eval("model-100")["job"]
+    edit(rig, client, lambda rows: rows[0]["must_right"].append("The response must mention thing-0-99."))
+    report = rig.eval("model-100", "--against", earlier, "--tolerance", 0.2)
+    assert (report["rubric"]["gated_score"]["value"], report["gate"]["estimate"]["value"]) == (
+        approx(0.95),
+        0,
+    )
+    assert {item for item, count in sim.traffic("judge").requests["rubric"].items() if count > 1} == {0}
+
+
+def test_other_inputs_are_refused_before_any_call(rig, sim, snellen, client):
+    whole, part = rig.eval("model-80")["job"], rig.eval("model-80", "--limit", 10)["job"]
+    sim.reset()
+
+    def refusal(job, *more):
+        return snellen.refuses(*rig.command("model-80", "--against", job, "--tolerance", 0.1, *more))
+
+    assert "differ on 20 items" in refusal(whole, "--prompt", "Be brief.")
+    assert "no answer to 10 items" in refusal(part)
+    assert "was not asked" in snellen.refuses("compare", part, whole)
+    edit(rig, client, lambda rows: rows[3].update(image=rows[4]["image"]))
+    assert "differ on 1 item ('item-3')" in refusal(whole)
+    assert not sim.traffic("model-80").bodies
+    assert not sim.traffic("judge").bodies
+
+
+def test_stopping_early_spares_calls_and_stays_off_the_leaderboard(rig, sim, snellen, client):
+    rig.items(300)
+    earlier = rig.eval("model-90", "--concurrency", 32)["job"]
+    report = rig.eval(
+        "model-40", "--against", earlier, "--tolerance", 0.02, "--stop-early", "--concurrency", 4, exits=1
+    )
+
+    drawn = [int(result.answer.item_id[5:]) for result in client.list_item_results(report["job"])]
+    assert (report["partial"], report["gate"]["sequential"], report["standing"]) == (True, True, None)
+    assert sim.traffic("model-40").asked("answer") <= len(drawn) + 4 * 4 < 120
+    assert max(drawn) > 200  # drawn from the whole benchmark, not its start
+    world.assert_true_scores(report, "model-40", drawn)
+    assert [
+        row["job"] for table in snellen.json("leaderboard", rig.name)["tables"] for row in table["rows"]
+    ] == [earlier]
+    assert "stopped early" in snellen.refuses("compare", earlier, report["job"])
+
+
+def test_slow_items_cannot_be_outrun_by_an_early_stop(rig, sim, client):
+    """The items on which the model fails are the slow ones, so the first to finish all look good."""
+    rig.items(120)
+
+    def script(x):
+        if x.item is not None and x.item % 2:
+            x.content, x.latency = "", 0.3
+
+    sim.script("model-100", script)
+    report = rig.eval("model-100", "--min-score", 0.8, "--stop-early", "--concurrency", 16, exits=1)
+    assert report["rubric"]["gated_score"]["value"] == approx(0.5, abs=0.25)
+
+
+def test_a_job_that_never_gets_sure_runs_to_its_end_and_is_ranked(rig, snellen):
+    earlier = rig.eval("model-80")["job"]
+    report = rig.eval("model-80", "--against", earlier, "--tolerance", 0.01, "--stop-early", exits=3)
+    assert (report["partial"], report["answers"]["total"], report["standing"]["elo"]["value"]) == (
+        False,
+        20,
+        approx(1000),
+    )
+
+
+def test_exported_jobs_compare_as_the_stored_ones_do(rig, snellen, tmp_path, monkeypatch):
+    jobs = [rig.eval(model)["job"] for model in ("model-90", "model-30")]
+    files = [tmp_path / "before.jsonl", tmp_path / "after.jsonl.gz"]
+    for job, file in zip(jobs, files, strict=True):
+        snellen("job", "export", job, file)
+    stored = snellen.json("compare", *jobs, exits=1)
+    assert snellen.json("compare", files[0], jobs[1], exits=1) == stored
+    monkeypatch.delenv("SNELLEN_SERVER")
+    assert snellen.json("compare", *files, exits=1) == stored
+    assert not (tmp_path / "home").exists()
+
+    lines = files[0].read_text().splitlines(keepends=True)
+    files[0].write_text("".join(lines[:-1]))
+    assert "should hold 20 answers" in snellen.refuses("compare", *files)
+    files[0].write_text("".join(lines).replace('"version":1', '"version":2'))
+    assert "Upgrade Snellen" in snellen.refuses("compare", *files)
