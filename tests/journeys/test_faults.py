@@ -93,7 +93,7 @@ def test_a_judge_is_asked_again_and_never_gives_a_default_grade(rig, sim):
             x.content = "Both are nice."
 
     sim.script("judge", script)
-    report = rig.eval("model-80", baseline="model-70", exits=3)
+    report = rig.eval("model-80", baseline="model-1", exits=3)
     assert report["rubric"]["unscored_causes"] == {"unreadable_verdict": 2}
     assert_true_scores(report, "model-80", [1, *range(3, 20)])
     games = sum(report["pairwise"][name] for name in ("much_better", "better", "tie", "worse", "much_worse"))

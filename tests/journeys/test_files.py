@@ -19,7 +19,7 @@ from tests.support import world
 from tests.support.simulator import completion, error
 from tests.support.world import assert_true_scores, true_pairwise_score
 
-HOSTILE = '=HYPERLINK("x") </script><img src=x onerror="document.title=1"> | *a* @team \x1b[2J ]]>'
+HOSTILE = '=HYPERLINK("x") </script><img src=x onerror="document.title=1"> | *a* @team \x1b[2J ]]> (merit 0)'
 
 
 def write_lines(path, rows):

@@ -217,7 +217,7 @@ class Simulator:
 
     async def _open(self):
         app = web.Application(client_max_size=256 << 20)
-        app.add_routes([web.post("/v1/chat/completions", self._chat), web.get("/stats", self._stats)])
+        app.add_routes([web.post("/v1/chat/completions", self.chat), web.get("/stats", self._stats)])
         # Like vLLM, it gives up a request whose client has gone.
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
         await self._runner.setup()
@@ -238,7 +238,7 @@ class Simulator:
         names = ("requests", "replies", "in_flight", "peak", "first", "last", "busy_seconds")
         return _json({model: {n: getattr(seen, n) for n in names} for model, seen in self._traffic.items()})
 
-    async def _chat(self, request):
+    async def chat(self, request):
         arrived = time.time()
         body = orjson.loads(await request.read())
         model = body["model"]

@@ -43,7 +43,7 @@ def import_benchmark(
         for row in rows:
             bad = [(number, refused[sha]) for number, sha in enumerate(row.item.images, 1) if sha in refused]
             for number, why in bad:
-                problems.add(row.place, f"{f'image {number}' if len(row.images) > 1 else 'the image'}: {why}")
+                problems.add(row.place, f"image {number}: {why}" if len(row.images) > 1 else why)
             if not bad:
                 sound.append(row)
         added = rubrics_pb2.AddItemsRequest(

@@ -1,9 +1,16 @@
 """Collects a file's bad rows, so that one error can list them all."""
 
+import re
+
 from snellen.core.errors import InvalidArgument
 
 LISTED = 1_000
 _CAUSE_CHARS = 500
+
+
+def _in_file_order(line: str) -> tuple[str, int]:
+    found = re.match(r"(.*?) (?:line|row) (\d+)", line)
+    return (found[1], int(found[2])) if found else (line, 0)
 
 
 class Problems:
@@ -26,7 +33,8 @@ class Problems:
         if self._count == 1:
             return InvalidArgument(self._lines[0])
         unlisted = self._count - len(self._lines)
-        lines = [*self._lines, f"and {unlisted:,} more"] if unlisted else self._lines
+        # A row's image is checked later than its cells are.
+        lines = sorted(self._lines, key=_in_file_order) + [f"and {unlisted:,} more"] * bool(unlisted)
         return InvalidArgument("\n  ".join([f"{self._count:,} problems:", *lines]))
 
     def raise_any(self) -> None:

@@ -158,6 +158,6 @@ def set_judging(lane: NewLane, templates: JudgePrompts, *, rubrics: bool, pairs:
             pairwise_template=templates.pairwise,
             fresh_verdicts=fresh,
             sees_images=pairs,
-            gives_verdicts=rubrics,
+            gives_verdicts=rubrics and lane.model.local != local.ENTAILMENT_JUDGE,  # it needs no JSON
         )
     )
