@@ -162,7 +162,7 @@ class Served:
         self.env = environment(
             database_url=self.database_url,
             broker_url=self.rabbitmq.url,
-            secret_keys="a key for tests, of 32 or more characters",
+            secret_keys="a key for tests of 32 or more characters",
             http_port=self.http_port,
             **{f"{role}_address": f"127.0.0.1:{port}" for role, port in self.ports.items()},
             **settings,

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from snellen.v1.leaderboard_pb2 import Leaderboard, LeaderboardTable
 
 _DEMO_MODELS = ("HuggingFaceTB/SmolVLM-256M-Instruct", "HuggingFaceTB/SmolVLM-500M-Instruct")
-_DEMO_TOKENS = 96
+_DEMO_TOKENS = 48  # two cores write about seven a second
 
 
 def _section(benchmark: str, table: "LeaderboardTable") -> "Section":
