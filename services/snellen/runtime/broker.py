@@ -37,6 +37,23 @@ def _route(name: str) -> dict[str, Any]:
     return {"queue": _queue(name), "ignore_result": True}
 
 
+def _consumer_class() -> type:
+    from celery.worker.consumer import Consumer
+
+    class PromptConsumer(Consumer):  # type: ignore[misc]
+        def ensure_connected(self, connection: Any) -> Any:
+            """Celery's own pause between tries grows to half a minute, during which every job would wait."""
+
+            def complain(error: Exception, _: float) -> None:
+                log.warning("Cannot reach RabbitMQ: %r", error)
+
+            return connection.ensure_connection(
+                complain, interval_start=0.5, interval_step=0.5, interval_max=2
+            )
+
+    return PromptConsumer
+
+
 class Broker:
     def __init__(self, url: str) -> None:
         # Celery would put another application's variables before its own settings.
@@ -51,7 +68,6 @@ class Broker:
         )
         self._app.conf.update(
             broker_transport_options=options,
-            broker_connection_max_retries=None,
             broker_connection_retry_on_startup=True,
             broker_channel_error_retry=True,
             task_acks_late=True,
@@ -108,6 +124,7 @@ class Broker:
         while not self._closed:
             # The task only pokes the event loop, so it needs no pool of threads.
             self._app.WorkController(
+                consumer_cls=_consumer_class(),
                 pool_cls="solo",
                 concurrency=1,
                 without_heartbeat=True,

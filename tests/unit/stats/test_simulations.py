@@ -1,0 +1,191 @@
+"""Seeded simulations of what the intervals and the gate promise. `pytest -s` prints their figures."""
+
+import numpy as np
+import pytest
+from scipy import special
+
+from snellen.core.stats import betting, gate, ratings
+from snellen.core.stats.games import Game, Games, Labels
+from snellen.core.stats.gate import Verdict
+from snellen.core.stats.intervals import SHARE
+from snellen.core.stats.pairwise import pairwise_metrics
+from snellen.core.stats.rubric_scores import Tally, rubric_metrics
+
+RUNS, ITEMS = 2_000, 200
+SHARES = [0.1, 0.3, 0.5, 0.7, 0.9]
+IDS = [str(item) for item in range(ITEMS)]
+EASY = 5
+
+
+def draw(rng, share, luck=None, items=ITEMS):
+    """Tallies whose true gated score is `share`: the gate opens, and each Easy-Wrong is met, at its root."""
+    luck = rng.random((items, 1 + EASY)) if luck is None else luck
+    met = luck < share**0.5
+    return [
+        Tally(str(i), 2 + gate, 3, easy, EASY)
+        for i, (gate, easy) in enumerate(
+            zip(met[:, 0].tolist(), met[:, 1:].sum(axis=1).tolist(), strict=True)
+        )
+    ]
+
+
+def siblings(rng, share, other, items=ITEMS):
+    """Two models that share their luck on three items in four."""
+    luck = rng.random((items, 1 + EASY))
+    own = np.where(rng.random((items, 1)) < 0.25, rng.random(luck.shape), luck)
+    return draw(rng, share, luck), draw(rng, other, own)
+
+
+def holds(metric, truth):
+    return metric.low <= truth <= metric.high
+
+
+def assert_coverage(what, hits, most=0.97):
+    print(f"{what}: {np.mean(hits):.1%}")
+    assert 0.93 <= np.mean(hits) <= most, what
+
+
+@pytest.mark.parametrize("share", SHARES)
+def test_every_rubric_metric_covers(share):
+    rng, root = np.random.default_rng(1), share**0.5
+    atomic = (2 + root + EASY * root) / (3 + EASY)
+    truths = {
+        "gated_score": share,
+        "gate_pass_rate": root,
+        "must_right_accuracy": (2 + root) / 3,
+        "easy_wrong_accuracy": root,
+        "easy_wrong_mean": root,
+        "atomic_accuracy": atomic,
+        "reliability_gap": atomic - root,
+    }
+    runs = [rubric_metrics(draw(rng, share)) for _ in range(RUNS)]
+    for name, truth in truths.items():
+        assert_coverage(f"{name} at {share}", [holds(run[name], truth) for run in runs])
+
+
+@pytest.mark.parametrize("share", SHARES)
+def test_the_pairwise_score_covers_although_an_items_games_agree(share):
+    rng, hits = np.random.default_rng(2), []
+    for _ in range(RUNS):
+        margins = np.where(rng.random(ITEMS) < share, 1, -1) * rng.choice([1, 2], ITEMS, p=[0.7, 0.3])
+        hits.append(holds(pairwise_metrics([*zip(IDS, margins.tolist(), strict=True)] * 2).score, share))
+    assert_coverage(f"pairwise score at {share}", hits)
+
+
+@pytest.mark.parametrize("share", SHARES)
+def test_the_paired_difference_covers(share):
+    rng = np.random.default_rng(3)
+    hits = [
+        holds(gate.difference("gated_score", *siblings(rng, share - 0.03, share)), -0.03) for _ in range(RUNS)
+    ]
+    assert_coverage(f"difference at {share}", hits)
+
+
+@pytest.mark.parametrize("share", SHARES)
+def test_the_confidence_sequence_covers_at_every_look(share):
+    rng, ones, hits = np.random.default_rng(4), np.ones(ITEMS), []
+    for _ in range(RUNS):
+        values = (rng.random(ITEMS) < share).astype(float)
+        hits.append(
+            not any(
+                sure(values, ones, SHARE, share).any()
+                for sure in (betting.surely_above, betting.surely_below)
+            )
+        )
+    assert_coverage(f"sequence at {share}", hits, most=1)
+
+
+def test_rank_ranges_cover():
+    rng, strengths = np.random.default_rng(5), special.logit([0.9, 0.55, 0.52, 0.5, 0.48, 0.1])
+    a, b = np.tile(np.triu_indices(6, 1), ITEMS)
+    questions, names, hits = np.repeat(np.arange(ITEMS), 15), list("abcdef"), []
+    for _ in range(RUNS):
+        form = strengths + rng.gumbel(size=(ITEMS, 6))  # one answer each per question, as on a bench
+        margins = np.sign(form[questions, a] - form[questions, b]).astype(np.int8)
+        games = Games(
+            Labels(names, a), Labels(names, b), margins, Labels(IDS, questions), Labels([""], 0 * a)
+        )
+        found = {each.model: each.standing for each in ratings.rate(games).ratings}
+        hits.append(
+            [found[name].rank_low <= rank <= found[name].rank_high for rank, name in enumerate(names, 1)]
+        )
+    assert_coverage("the worst model's rank range", np.mean(hits, axis=0).min(), most=1)
+
+
+@pytest.mark.parametrize("met", [0, 1])
+def test_no_interval_has_zero_width_at_ten_items(met):
+    tallies = [Tally(item, met, 1, met, 1) for item in IDS[:10]]
+    games = pairwise_metrics([(item, 2 * met) for item in IDS[:10]])
+    rating = ratings.rate(Games.of([Game("a", "b", met, item) for item in IDS[:10]])).ratings[0]
+    sequential = gate.decide_sequentially(
+        "gated_score", tallies, tallies, 0, order=IDS[:10], population=99, min_coverage=1
+    )
+    metrics = [
+        *rubric_metrics(tallies).values(),
+        gate.difference("gated_score", tallies, tallies),
+        sequential.estimate,
+    ]
+    metrics += [games.score, games.elo, games.win_rate, games.reward, rating.standing.elo]
+    assert all(metric.high - metric.low > 0.1 for metric in metrics)
+
+
+@pytest.mark.parametrize("share", SHARES)
+def test_at_a_true_drop_of_the_tolerance_passes_and_fails_are_rare(share):
+    rng, fixed, early = np.random.default_rng(6), [], []
+    for _ in range(RUNS):
+        given = "gated_score", *siblings(rng, share - 0.04, share), -0.04
+        fixed.append(gate.decide(*given, drawn=ITEMS, min_coverage=0.98).verdict)
+        # One decision covers a look after every item. A job that none of them stops gets the fixed test.
+        sure = gate.decide_sequentially(*given, order=IDS[:-1], population=ITEMS, min_coverage=0.98).verdict
+        early.append(fixed[-1] if sure is Verdict.inconclusive else sure)
+    rates = [
+        verdicts.count(verdict) / RUNS
+        for verdicts in (fixed, early)
+        for verdict in (Verdict.passed, Verdict.failed)
+    ]
+    print(f"at {share}, passes and fails without and with early stopping: {rates}")
+    assert max(rates) <= 0.04
+
+
+def test_a_twenty_point_regression_is_called_within_260_items():
+    rng, order = np.random.default_rng(7), [str(item) for item in range(260)]
+    decisions = [
+        gate.decide_sequentially(
+            "gated_score",
+            *siblings(rng, 0.5, 0.7, 260),
+            -0.04,
+            order=order,
+            population=1038,
+            min_coverage=0.98,
+        )
+        for _ in range(200)
+    ]
+    print(f"median items: {np.median([each.items for each in decisions])}")
+    assert {each.verdict for each in decisions} == {Verdict.failed}
+
+
+def test_repeats_settle_a_noisy_but_unchanged_model():
+    rng = np.random.default_rng(8)
+
+    def unsure(repeats):
+        sides = [[tally for _ in range(repeats) for tally in draw(rng, 0.7, items=300)] for _ in range(2)]
+        return (
+            gate.decide("gated_score", *sides, -0.04, drawn=300, min_coverage=0.98).verdict
+            is Verdict.inconclusive
+        )
+
+    once, five_times = (np.mean([unsure(repeats) for _ in range(200)]) for repeats in (1, 5))
+    print(f"inconclusive with one answer {once:.0%}, with five {five_times:.0%}")
+    assert (once > 0.5, five_times < 0.2) == (True, True)
+
+
+def test_the_items_said_to_be_needed_would_decide_it():
+    sides = siblings(np.random.default_rng(9), 0.7, 0.7, 100)
+    needed = gate.decide("gated_score", *sides, -0.02, drawn=100, min_coverage=1).items_needed
+
+    def verdict(copies):
+        more = [[t._replace(item=f"{t.item}-{k}") for t in side for k in range(copies)] for side in sides]
+        return gate.decide("gated_score", *more, -0.02, drawn=100 * copies, min_coverage=1).verdict
+
+    assert verdict(max(needed // 125, 1)) is Verdict.inconclusive
+    assert verdict(needed // 100 + 1) is not Verdict.inconclusive
