@@ -33,6 +33,7 @@ _RELATIVE = re.compile(r"\b(?:that|which|who|whose|where)\b", re.I)
 _PRONOUN = re.compile(r"(?:it|they|he|she|there)\b", re.I)
 _AFTER_HEAD = re.compile(r"\s+(?:of|in|on|at|near|with|to|from|under|behind|by|that|which|or|\w+ing)\b", re.I)
 _PLURAL = re.compile(r"(?:[^siu']s|\bpeople|\b(?:wo)?men|\bchildren|\bthey)$", re.I)
+_EITHER = re.compile(r"There (?:is|are) (an? )?([\w-]+) or (an? )?([\w-]+)\.")
 _TAKES_A_CLAUSE = ("assert", "assum", "claim", "conclud", "impl", "infer", "sa", "stat", "suggest")
 
 
@@ -46,6 +47,15 @@ def statement(rubric: str) -> str:
         demand = demand[: correction.start()]
     fact = _fact(demand.rstrip(". "))
     return f"{fact[:1].upper()}{fact[1:]}."
+
+
+def alternatives(claim: str) -> list[str]:
+    """The claim, or its halves if it is "There is X or Y", which a classifier takes to need both."""
+    if not (found := _EITHER.fullmatch(claim)):
+        return [claim]
+    first_article, first, second_article, second = found.groups("")
+    things = (first_article + first, (second_article or first_article * (_be(second) == "is")) + second)
+    return [f"There {_be(thing)} {thing}." for thing in things]
 
 
 def _fact(demand: str) -> str:

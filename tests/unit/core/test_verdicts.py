@@ -30,7 +30,7 @@ def met(reply, answer=""):
         WHOLE.replace("true", '"True"').replace("false", '"no"'),
         WHOLE.replace("M1", "M\u200b1").replace("met", "m\ufeffet"),
         WHOLE.replace('"', "'").replace("true", "True"),
-        WHOLE.replace("a cat", 'the word "cat" in {braces}'),
+        WHOLE.replace("a cat", 'the word "cat" in it'),
         WHOLE.replace(" ", "\n" * 50),
         f"<think>{ALL_MET}</think>{WHOLE}",
         f"First I thought {ALL_MET}\n</think>\n{WHOLE}",

@@ -55,7 +55,7 @@ def test_style_control_is_statsmodels_and_takes_away_what_length_earned():
     a, b = (np.array([styles[game[side], game.question][0] for game in games]) for side in (0, 1))
     fit, found = logit_fit(games, 3 * (a - b) / (a + b)), rated(games, baseline="m0", styles=styles)
     assert [found[f"m{i}"].elo.value for i in range(1, 5)] == approx(1000 + SCALE * fit.params[:4], abs=1)
-    assert (rated(games)["m0"].rank, found["m0"].rank) == (1, 5)
+    assert (rated(games)["m0"].rank, found["m0"].rank_high) == (1, 5)
 
 
 games = st.lists(

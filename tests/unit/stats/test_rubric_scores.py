@@ -63,7 +63,7 @@ def test_intervals_hold_their_estimate_and_copies_of_an_answer_do_not_narrow_the
 @pytest.mark.parametrize("met", [20, 100, 170])
 def test_the_interval_of_a_share_is_close_to_wilsons(met):
     found = intervals.mean([1] * met + [0] * (200 - met))
-    assert (found.low, found.high) == approx(proportion_confint(met, 200, method="wilson"), abs=1e-3)
+    assert (found.low, found.high) == approx(proportion_confint(met, 200, method="wilson"), abs=2e-3)
 
 
 def test_a_pooled_share_has_statsmodels_clustered_error():

@@ -60,7 +60,10 @@ def test_every_rubric_metric_covers(share):
     }
     runs = [rubric_metrics(draw(rng, share)) for _ in range(RUNS)]
     for name, truth in truths.items():
-        assert_coverage(f"{name} at {share}", [holds(run[name], truth) for run in runs])
+        # Past 0.9, the room left for unseen items makes an interval cautious.
+        assert_coverage(
+            f"{name} at {share}", [holds(run[name], truth) for run in runs], 0.97 if truth <= 0.9 else 1
+        )
 
 
 @pytest.mark.parametrize("share", SHARES)

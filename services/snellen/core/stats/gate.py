@@ -51,7 +51,8 @@ class _Evidence:
         return replace(self, values=self.values[cut], weights=self.weights[cut], scored=self.scored[cut])
 
     def sample(self) -> Sample | None:
-        return Sample.from_ratio(self.values * self.weights, self.weights, self.bounds)
+        sample = Sample.from_ratio(self.values * self.weights, self.weights, self.bounds)
+        return sample and replace(sample, paired=self.bounds == SIGNED)
 
 
 def difference(metric: str, tallies: Sequence[Tally], against: Sequence[Tally]) -> Metric | None:

@@ -58,6 +58,7 @@ class Sample:
     lean: float
     # The effective share of the items, below 1 when their weights differ.
     evenness: float
+    paired: bool = False
 
     @classmethod
     def from_influence(cls, value: float, influence: Floats, weights: Floats, bounds: Bounds) -> Self:
@@ -95,10 +96,13 @@ class Sample:
             return Metric(self.value, floor, ceiling)
         scale = float(t_quantile(effective - 1)) ** 2 / items
         shift = scale * self.lean / 2
-        reach = math.sqrt(shift**2 + scale * self.variance)
+        # Paired differences are mostly 0, with rare large ones on both sides. A sample's lean may then be
+        # luck, so it can only widen the interval, and the variance allows for a large one that was missed.
+        reach = math.sqrt(shift**2 + scale * (self.variance + self.paired / (2 * items)))
+        least = reach * self.paired
         unseen = float(unseen_share(effective))
-        below = max(reach - shift, unseen * (self.value - floor))
-        above = max(reach + shift, unseen * (ceiling - self.value))
+        below = max(reach - shift, least, unseen * (self.value - floor))
+        above = max(reach + shift, least, unseen * (ceiling - self.value))
         return Metric(self.value, max(self.value - below, floor), min(self.value + above, ceiling))
 
 

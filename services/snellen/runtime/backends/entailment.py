@@ -11,7 +11,7 @@ import transformers
 
 from snellen.core import passages
 from snellen.core.chat import Blame, Fault, Prompt, Reply, Rubric
-from snellen.core.claims import statement
+from snellen.core.claims import alternatives, statement
 from snellen.core.polarity import is_negative
 from snellen.runtime.backends.pretrained import check_vocabulary, load_weights, quieten
 
@@ -57,7 +57,7 @@ class EntailmentJudge:
                 f"Rubric {rubric.label} is over the {_STATEMENT_TOKENS} tokens that the local judge can read."
             )
             raise Fault(Blame.ITEM, "context_overflow", detail)
-        evidence = self._evidence(windows, claim)
+        evidence = next(filter(None, (self._evidence(windows, each) for each in alternatives(claim))), "")
         negative = rubric.negative or is_negative(rubric.text)
         return {"id": rubric.label, "evidence": evidence, "met": bool(evidence) != negative}
 
