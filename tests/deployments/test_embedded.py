@@ -106,7 +106,7 @@ def test_two_commands_share_a_home_and_the_last_out_stops_postgres(home, sim, tm
     benchmark, release = world.write_benchmark(tmp_path, 10), []
 
     async def hold(_):
-        while not release:  # noqa: ASYNC110
+        while not release:
             await asyncio.sleep(0.02)
 
     sim.script("model-60", hold)

@@ -131,5 +131,5 @@ async def main():
 threading.Thread(target=asyncio.run, args=[main()], daemon=True).start()
 answering.wait()
 """
-    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=300)  # noqa: ASYNC221
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=300)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")

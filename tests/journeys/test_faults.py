@@ -84,7 +84,10 @@ def test_text_that_postgres_refuses_is_stored(rig, sim, client):
 
 
 def test_a_judge_is_asked_again_and_never_gives_a_default_grade(rig, sim):
+    asks = []
+
     def script(x):
+        asks.extend([x.body] * (x.kind == "rubric" and x.item == 0))
         if x.kind == "rubric" and (x.item == 0 or (x.item == 1 and x.attempt == 1)):
             x.content = "I cannot say."
         if x.kind == "rubric" and x.item == 2:
@@ -98,6 +101,7 @@ def test_a_judge_is_asked_again_and_never_gives_a_default_grade(rig, sim):
     assert_true_scores(report, "model-80", [1, *range(3, 20)])
     games = sum(report["pairwise"][name] for name in ("much_better", "better", "tie", "worse", "much_worse"))
     assert (report["pairwise"]["unscored"], games) == (1, 38)  # an item needs both orders
+    assert [("response_format" in body) for body in asks] == [True, True, False]
     assert report["judge_health"]["unreadable_verdicts"] == 3 + 1 + 3 + 3
 
 

@@ -124,9 +124,14 @@ def render(kind: Kind, subject: Input, variant: int, needs: Sequence[Result], op
     return Prompt(instruction)
 
 
-def with_reminder(prompt: Prompt) -> Prompt:
-    """At temperature 0, the very same prompt would bring the same unreadable reply."""
-    return replace(prompt, text=prompt.text + _REMINDER)
+def after_unreadable(prompt: Prompt, times: int) -> Prompt:
+    """At temperature 0, the very same prompt would bring the same unreadable reply.
+
+    The third ask has no schema, under which some models write whitespace until their tokens run out.
+    """
+    if not times:
+        return prompt
+    return replace(prompt, text=prompt.text + _REMINDER, schema=prompt.schema if times == 1 else None)
 
 
 def read(kind: Kind, prompt: Prompt, reply: Reply, needs: Sequence[Result]) -> Result:

@@ -40,7 +40,7 @@ def _route(name: str) -> dict[str, Any]:
 def _consumer_class() -> type:
     from celery.worker.consumer import Consumer
 
-    class PromptConsumer(Consumer):  # type: ignore[misc]
+    class PromptConsumer(Consumer):
         def ensure_connected(self, connection: Any) -> Any:
             """Celery's own pause between tries grows to half a minute, during which every job would wait."""
 

@@ -49,9 +49,7 @@ class Caller:
             if claim.kind == Kind.PROBE:
                 reply = await self._probe(prompt)
             else:
-                reply = await self._backend.complete(
-                    calls.with_reminder(prompt) if claim.unreadable else prompt
-                )
+                reply = await self._backend.complete(calls.after_unreadable(prompt, claim.unreadable))
         except Fault as fault:
             await self._on_fault(settlement, fault)
         else:

@@ -187,6 +187,16 @@ async def test_a_model_whose_template_opens_its_reasoning_gives_nothing_when_cut
     assert (await made.complete(ASK)).outcome == Outcome.EMPTY
 
 
+async def test_a_long_prompt_that_exactly_fills_a_context_is_noted(backend):
+    made = backend(
+        lambda _: body({"choices": [{"message": {"content": "A"}}], "usage": {"prompt_tokens": 4096}})
+    )
+    await made.complete(ASK)
+    assert not made.adaptations
+    await made.complete(Prompt("word " * 5000))
+    assert made.adaptations == {"may_truncate"}
+
+
 async def test_reasoning_tokens_that_only_the_total_shows_are_counted(backend):
     usage = {"prompt_tokens": 10, "completion_tokens": 5, "total_tokens": 115}
     reply = await backend(

@@ -16,12 +16,14 @@ from snellen.v1.model_pb2 import Model
 # Adaptations are stored by these words.
 OTHER_PATH = "other_path"
 OPENS_REASONING = "opens_reasoning"
+MAY_TRUNCATE = "may_truncate"
 _NEW_LIMIT = "max_completion_tokens"
 _NO_SYSTEM_ROLE = "no_system_role"
 _WITHOUT = "without:"
 _DESCRIPTIONS = {
     OTHER_PATH: "has no chat API at the URL given, but has one with /v1 added or removed",
     OPENS_REASONING: "reasons with no opening tag, so a reply cut off before </think> counts as empty",
+    MAY_TRUNCATE: "may be cutting long prompts short without saying so, as Ollama does; raise its context size",
     _NEW_LIMIT: "refused max_tokens, so the limit was sent as max_completion_tokens",
     _NO_SYSTEM_ROLE: "refused a system message, so the system prompt was put before the instruction",
 }

@@ -17,13 +17,15 @@ from snellen.core.text import AnswerStream, storable
 from snellen.core.urls import chat_url
 from snellen.runtime.backends import chat_replies, chat_requests, connections
 from snellen.runtime.backends.chat_errors import Refusal, read_refusal
-from snellen.runtime.backends.chat_requests import OPENS_REASONING, OTHER_PATH
+from snellen.runtime.backends.chat_requests import MAY_TRUNCATE, OPENS_REASONING, OTHER_PATH
 from snellen.v1.model_pb2 import Model
 
 _TIMEOUT_SECONDS = 600
 _SECRET_HEADER = re.compile("key|token|secret|auth|cookie|password", re.IGNORECASE)
 # A shorter key is a placeholder, such as EMPTY, and may well be a word in an answer.
 _SECRET_CHARS = 8
+_FULL_CONTEXTS = {2**power - spare for power in range(11, 16) for spare in (0, 1)}
+_CHARS_PER_TOKEN = 4
 
 
 def check_model(model: Model) -> None:
@@ -55,9 +57,15 @@ class RemoteBackend:
     async def complete(self, prompt: Prompt) -> Reply:
         try:
             async with self._post(prompt, {}) as response:
-                return self._read(response, await _body(response))
+                reply = self._read(response, await _body(response))
         except _Filtered:
             return Reply("", Outcome.FILTERED, 0, 0)
+        if (
+            reply.prompt_tokens in _FULL_CONTEXTS
+            and len(prompt.text) > _CHARS_PER_TOKEN * reply.prompt_tokens
+        ):
+            self.adaptations |= {MAY_TRUNCATE}
+        return reply
 
     async def stream(self, prompt: Prompt) -> AsyncIterator[str]:
         try:
