@@ -23,7 +23,7 @@ _WITHOUT = "without:"
 _DESCRIPTIONS = {
     OTHER_PATH: "has no chat API at the URL given, but has one with /v1 added or removed",
     OPENS_REASONING: "reasons with no opening tag, so a reply cut off before </think> counts as empty",
-    MAY_TRUNCATE: "may be cutting long prompts short without saying so, as Ollama does; raise its context size",
+    MAY_TRUNCATE: "may be cutting long prompts short silently, as Ollama does; raise its context size",
     _NEW_LIMIT: "refused max_tokens, so the limit was sent as max_completion_tokens",
     _NO_SYSTEM_ROLE: "refused a system message, so the system prompt was put before the instruction",
 }
