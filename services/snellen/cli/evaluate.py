@@ -8,7 +8,7 @@ import typer
 from snellen.cli import options, output
 from snellen.cli.connect import connect, find_benchmark, find_job
 from snellen.cli.model_flags import ModelFlags, judge_prompts, with_model_flags
-from snellen.cli.options import MOST
+from snellen.cli.options import positive
 from snellen.core.errors import InvalidArgument
 
 if TYPE_CHECKING:
@@ -46,10 +46,10 @@ def evaluate(
     orders: options.Orders = None,
     prompt: Annotated[str, typer.Option(metavar="TEXT", help="Replaces every item's instruction.")] = "",
     limit: Annotated[
-        int | None, typer.Option(min=1, max=MOST, metavar="N", help="Only the first N items.")
+        int | None, typer.Option(callback=positive, metavar="N", help="Only the first N items.")
     ] = None,
     repeats: Annotated[
-        int | None, typer.Option(min=1, max=MOST, metavar="N", help="Answers per item.")
+        int | None, typer.Option(callback=positive, metavar="N", help="Answers per item.")
     ] = None,
     against: Annotated[
         str | None,

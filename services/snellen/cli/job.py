@@ -11,7 +11,7 @@ import typer
 from snellen.cli import options, output
 from snellen.cli.connect import connect
 from snellen.cli.model_flags import ACCESS, ModelFlags, with_model_flags
-from snellen.cli.options import MOST, JobArgument, Json
+from snellen.cli.options import JobArgument, Json, positive
 
 if TYPE_CHECKING:
     from snellen.client import Job
@@ -38,7 +38,7 @@ def _model(job: "Job") -> str:
 def list_jobs(
     benchmark: Annotated[str, typer.Option(metavar="NAME", help="Only jobs on this benchmark.")] = "",
     state: Annotated[State | None, typer.Option(help="Only jobs in this state.")] = None,
-    limit: Annotated[int, typer.Option(min=1, max=MOST, metavar="N", help="How many to list.")] = 50,
+    limit: Annotated[int, typer.Option(callback=positive, metavar="N", help="How many to list.")] = 50,
     json: Json = False,
 ) -> None:
     """List jobs, newest first.
@@ -195,7 +195,7 @@ def override(
     met: Annotated[bool, typer.Option("--met/--not-met", help="The right verdict.")],
     reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. The report shows it.")],
     author: Annotated[str, typer.Option(metavar="NAME", help="Who.  [default: your user name]")] = "",
-    sample: Annotated[int, typer.Option(min=0, max=MOST, metavar="N", help="Which repeat, from 0.")] = 0,
+    sample: Annotated[int, typer.Option(min=0, max=99, metavar="N", help="Which repeat, from 0.")] = 0,
     json: Json = False,
 ) -> None:
     """Correct one verdict. A report never changes, so this makes a new job, with no calls.

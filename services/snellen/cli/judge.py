@@ -11,7 +11,7 @@ from snellen.cli import options, output
 from snellen.cli.connect import connect, find_benchmark
 from snellen.cli.exits import Exit
 from snellen.cli.model_flags import ModelFlags, judge_prompts, with_model_flags
-from snellen.cli.options import MOST
+from snellen.cli.options import positive
 from snellen.core.errors import InvalidArgument
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ def check(
         str, typer.Option(metavar="NAME|FILE", help="For votes that name items, and for its default judge.")
     ] = "",
     sample: Annotated[
-        int | None, typer.Option(min=1, max=MOST, metavar="N", help="Use N labels, at random.")
+        int | None, typer.Option(callback=positive, metavar="N", help="Use N labels, at random.")
     ] = None,
     balanced: Annotated[bool, typer.Option("--balanced", help="Use as many met labels as not met.")] = False,
     unanimous: Annotated[
@@ -105,7 +105,7 @@ def sample(
     file: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="A CSV file.")] = Path(
         "labels.csv"
     ),
-    size: Annotated[int, typer.Option(min=1, max=MOST, metavar="N", help="How many verdicts.")] = 100,
+    size: Annotated[int, typer.Option(callback=positive, metavar="N", help="How many verdicts.")] = 100,
     pairs: Annotated[
         bool, typer.Option("--pairs", help="Pairwise games, in place of rubric verdicts.")
     ] = False,

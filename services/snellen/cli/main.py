@@ -1,5 +1,6 @@
 """The `snellen` command. Commands import what they need when they run, so that `--help` is quick."""
 
+import io
 import os
 import signal
 import sys
@@ -117,6 +118,8 @@ def main() -> None:
     # gRPC would write its own log on stderr, and its fork handlers slow every subprocess.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # in an ASCII locale, a name must not end the command
     # A CI system that cancels a build gets the same orderly end as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

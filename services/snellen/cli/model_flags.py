@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from snellen.cli.options import MOST, pairs, read_text
+from snellen.cli.options import pairs, positive, read_text
 from snellen.core.errors import InvalidArgument
 
 if TYPE_CHECKING:
@@ -40,20 +40,20 @@ class ModelFlags:
     local: str | None = _flag("HF_ID", "A Hugging Face model to run on the CPU, in place of a URL.")
     api_key_env: str | None = _flag("VAR", "The environment variable with the {role}'s key.")
     concurrency: int | None = _flag(
-        "N", "The {role}'s calls in flight at once.  [default: 8]", min=1, max=MOST
+        "N", "The {role}'s calls in flight at once.  [default: 8]", callback=positive
     )
-    max_tokens: int | None = _flag("N", "The longest reply.  [default: the endpoint's]", min=1, max=MOST)
+    max_tokens: int | None = _flag("N", "The longest reply.  [default: the endpoint's]", callback=positive)
     temperature: float | None = _flag("X", "[default: 0]")
     system_prompt: str | None = _flag("TEXT", "A system message for every request.")
     extra_body: str | None = _flag("JSON", """More fields for every request, such as '{{"seed": 1}}'.""")
-    max_image_side: int | None = _flag("PIXELS", "Scale larger images down to this.", min=1, max=MOST)
+    max_image_side: int | None = _flag("PIXELS", "Scale larger images down to this.", callback=positive)
     api_key_header: str | None = _flag("NAME", "The header for the key, such as Azure's api-key.")
     header: list[str] | None = _flag("NAME:VALUE", "An extra header. May be repeated.")
     header_env: list[str] | None = _flag("NAME=VAR", "An extra header, from an environment variable.")
     proxy: str | None = _flag("URL", "An HTTP proxy.  [default: HTTPS_PROXY or HTTP_PROXY]")
     ca_file: Path | None = _flag("FILE", "PEM certificates of a private authority.")
-    requests_per_minute: int | None = _flag("N", "A limit to keep to.", min=1, max=MOST)
-    tokens_per_minute: int | None = _flag("N", "A limit to keep to.", min=1, max=MOST)
+    requests_per_minute: int | None = _flag("N", "A limit to keep to.", callback=positive)
+    tokens_per_minute: int | None = _flag("N", "A limit to keep to.", callback=positive)
     timeout: float | None = _flag("SECONDS", "For one whole request.  [default: 600]")
     prices: str | None = _flag("IN,OUT", "What a million prompt and completion tokens cost.")
 

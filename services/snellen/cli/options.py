@@ -41,7 +41,13 @@ Fresh = Annotated[
 MaxCost = Annotated[
     float | None, typer.Option(metavar="X", help="Stop, resumably, at this cost. 0 means no limit.")
 ]
-MOST = 2**31 - 1
+
+
+def positive(value: int | None) -> int | None:
+    """Typer's own range would clutter the help. Each setting's real limit is the server's to state."""
+    if value is not None and not 0 < value < 2**31:
+        raise typer.BadParameter(f"{value} is too large." if value > 0 else "It must be at least 1.")
+    return value
 
 
 def pairs(flag: str, entries: list[str] | None, marks: str = "=") -> dict[str, str]:

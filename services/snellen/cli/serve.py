@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from snellen.cli.options import MOST
+from snellen.cli.options import positive
 from snellen.cli.output import say
 from snellen.core.errors import FailedPrecondition, InvalidArgument
 
@@ -46,7 +46,7 @@ def serve(
         typer.Option("--name", metavar="NAME", help="Its named endpoint.  [default: the model's last part]"),
     ] = "",
     concurrency: Annotated[
-        int, typer.Option(min=1, max=MOST, metavar="N", help="Its calls in flight here.")
+        int, typer.Option(callback=positive, metavar="N", help="Its calls in flight here.")
     ] = 64,
 ) -> None:
     """Run one or more roles against RabbitMQ and Postgres. docs/settings.md has the settings.

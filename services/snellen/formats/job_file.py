@@ -22,7 +22,8 @@ from snellen.v1.report_pb2 import Report
 from snellen.v1.results_pb2 import ItemResult
 
 FORMAT, VERSION = "snellen-job", 1
-_MARK = re.compile(rf'\s*\{{\s*"format"\s*:\s*"{FORMAT}"')
+_MARK = re.compile(rf'\s*\{{.*"format"\s*:\s*"{FORMAT}"')
+_HEADER_CHARS = 4 * limits.MIB
 _JOB_ID = re.compile(r"[A-Za-z0-9][\w.-]{0,60}", re.ASCII)
 
 
@@ -81,7 +82,7 @@ def is_job_file(path: Path) -> bool:
         if not path.is_file():
             return False
         with _opened(path) as file:
-            return bool(_MARK.match(file.read(200)))
+            return bool(_MARK.match(file.read(_HEADER_CHARS).lstrip()))
     except InvalidArgument:
         return False
 
