@@ -1,6 +1,7 @@
 """The command and the client with nothing set up, as whole processes."""
 
 import asyncio
+import http.client
 import json
 import re
 import signal
@@ -148,7 +149,12 @@ def test_detach_needs_snellen_up_which_other_commands_then_find(sim, tmp_path):
     home = Home(tmp_path / "home", sim)
     arguments = [*home.eval_arguments(world.write_benchmark(tmp_path, 5), "model-80"), "--detach"]
     assert "Start `snellen up`" in home.run(*arguments[:-2], "--detach", exits=2)
-    with servers.up(home.path):
+    with servers.up(home.path) as (_, port):
+        for host, status in (("localhost", 200), ("rebound.example", 400)):  # it takes no key
+            connection = http.client.HTTPConnection("127.0.0.1", port)
+            headers = {"Host": host, "Content-Type": "application/json"}
+            connection.request("POST", "/snellen.v1.JobService/ListJobs", "{}", headers)
+            assert connection.getresponse().status == status
         job = home.run(*arguments)["id"]
         wait_until(lambda: sim.traffic("judge").answered("rubric") == 5, "it runs unattended")
         assert_true_scores(home.run("job", "watch", job, "--json"), "model-80", 5)

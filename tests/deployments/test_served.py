@@ -16,7 +16,7 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoRe
 from grpc_status import rpc_status
 from pytest import approx
 
-from snellen.client import Client, JobSpec, Limits, Model
+from snellen.client import JobSpec, Limits, Model
 from snellen.gateway.routes import SERVICES
 from snellen.v1 import jobs_pb2, jobs_pb2_grpc
 from tests.support import servers, world
@@ -36,7 +36,7 @@ def stack(tmp_path_factory):
 
 @pytest.fixture
 def client(stack):
-    with Client(stack.address) as connected:
+    with stack.client() as connected:
         yield connected
 
 
@@ -48,6 +48,8 @@ def curl(stack):
         command = [
             "curl",
             "-sS",
+            "-H",
+            f"Authorization: Bearer {stack.key}",
             "--noproxy",
             "*",
             *options,
@@ -179,9 +181,6 @@ def test_bad_http_requests_are_explained(curl):
     assert 'no field named "benchmarc"' in message({"spec": {"benchmarc": "x"}})
     assert "sk-secret" not in message({"spec": {"model": {"credentials": {"headers": "sk-secret"}}}})
     assert "Content-Type" in message({}, "-H", "Content-Type: text/plain")
-    assert "only to localhost" in message(
-        {}, "-H", "Content-Type: application/json", "-H", "Host: rebound.example"
-    )
     assert "do not run" in message({"spec": {"benchmark": "by-curl", "model": {"local": "some/model"}}})
 
 
@@ -203,7 +202,9 @@ def test_each_role_is_a_server_with_health_checks_and_reflection(stack):
 
 def test_errors_are_typed_over_grpc(stack):
     with grpc.insecure_channel(stack.address) as channel, pytest.raises(grpc.RpcError) as caught:
-        jobs_pb2_grpc.JobServiceStub(channel).GetJob(jobs_pb2.GetJobRequest(job="absent"))
+        jobs_pb2_grpc.JobServiceStub(channel).GetJob(
+            jobs_pb2.GetJobRequest(job="absent"), metadata=[("authorization", f"Bearer {stack.key}")]
+        )
     info = error_details_pb2.ErrorInfo()
     rpc_status.from_call(caught.value).details[0].Unpack(info)
     assert (caught.value.code(), info.reason) == (grpc.StatusCode.NOT_FOUND, "JOB_NOT_FOUND")

@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from snellen.app import postgres, programs
+from snellen.client import Client
 from snellen.runtime.settings import ROLES
 
 SNELLEN = str(Path(sys.executable).with_name("snellen"))
@@ -163,9 +164,10 @@ class Served:
             database_url=self.database_url,
             broker_url=self.rabbitmq.url,
             secret_keys="a key for tests of 32 or more characters",
+            internal_key="another key for tests, just as long",
             http_port=self.http_port,
             **{f"{role}_address": f"127.0.0.1:{port}" for role, port in self.ports.items()},
-            **settings,
+            **{"allowed_networks": "127.0.0.1"} | settings,
         )
         self.roles = {role: [] for role in ROLES}
 
@@ -176,11 +178,24 @@ class Served:
 
     def start(self):
         assert self.run("migrate").returncode == 0
+        made = self.run("key", "create", "default", "--role", "operator", "--name", "ops", "--bootstrap")
+        self.key = made.stdout.strip()
         for role in ROLES:
             self.add(role)
         self.rabbitmq.process.wait_for_port(self.rabbitmq.port)
         for role, (process,) in self.roles.items():
             process.wait_for_port(self.ports[role])
+
+    def client(self, key=None, **options):
+        """The operator's, unless another key is given."""
+        scheme = "tls://" if "SNELLEN_TLS_CA" in self.env else ""
+        ca_file = self.env.get("SNELLEN_TLS_CA")
+        return Client(
+            scheme + self.address, api_key=self.key if key is None else key, ca_file=ca_file, **options
+        )
+
+    def logs(self):
+        return "".join(process.log.read_text() for processes in self.roles.values() for process in processes)
 
     def add(self, role, *arguments, **variables):
         processes = self.roles[role]

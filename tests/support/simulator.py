@@ -26,6 +26,8 @@ latency. It returns None to go on, perhaps after changing `exchange.content`, `.
 
     sim.script("judge", lambda x: error(503) if x.kind == "rubric" and x.attempt == 1 else None)
 
+Webhooks: POST /hook adds (headers, body) to `sim.notices`, and answers the next of `sim.hook_statuses`.
+
 Outages: `sim.stop()` breaks every connection and refuses new ones; `sim.start()` reopens the same port.
 """
 
@@ -190,6 +192,7 @@ class Simulator:
 
     def reset(self):
         self._traffic, self._scripts = defaultdict(Traffic), {}
+        self.notices, self.hook_statuses = [], []
 
     def __enter__(self):
         self.start()
@@ -217,7 +220,13 @@ class Simulator:
 
     async def _open(self):
         app = web.Application(client_max_size=256 << 20)
-        app.add_routes([web.post("/v1/chat/completions", self.chat), web.get("/stats", self._stats)])
+        app.add_routes(
+            [
+                web.post("/v1/chat/completions", self.chat),
+                web.get("/stats", self._stats),
+                web.post("/hook", self._hook),
+            ]
+        )
         # Like vLLM, it gives up a request whose client has gone.
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
         await self._runner.setup()
@@ -233,6 +242,11 @@ class Simulator:
             if connection.transport:
                 connection.transport.abort()
         await self._runner.cleanup()
+
+    async def _hook(self, request):
+        self.notices.append((dict(request.headers), await request.read()))
+        status = self.hook_statuses.pop(0) if self.hook_statuses else 204
+        return web.Response(status=status, headers={"Location": "/hook"})
 
     async def _stats(self, _):
         names = ("requests", "replies", "in_flight", "peak", "first", "last", "busy_seconds")

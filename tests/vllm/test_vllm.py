@@ -7,12 +7,13 @@ import json
 import os
 import shlex
 import shutil
+from contextlib import ExitStack
 
 import psutil
 import pytest
 
 from snellen.cli.connect import SAMPLE_FILE
-from snellen.client import Client, JobSpec, Model, Sampling
+from snellen.client import JobSpec, Model, Sampling
 from tests.support import servers
 
 MODEL = os.environ.get("VLLM_TEST_MODEL", "HuggingFaceTB/SmolVLM-256M-Instruct")
@@ -36,8 +37,9 @@ def test_vllm_answers_and_judges_and_is_restarted(tmp_path):
         for name, thing in ITEMS.items()
     ]
     (tmp_path / "two.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-    with servers.served(tmp_path) as stack, Client(stack.address) as client:
+    with servers.served(tmp_path) as stack, ExitStack() as closing:
         stack.start()
+        client = closing.enter_context(stack.client())
         worker = stack.add("inference", "--vllm", MODEL, "--name", "real", "--", *OPTIONS)
 
         def live():

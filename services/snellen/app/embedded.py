@@ -1,6 +1,7 @@
 """Every role on a thread of this process, with a private Postgres and no TCP port."""
 
 import asyncio
+import secrets
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -28,6 +29,10 @@ def embedded(
     with home.enter(settings) as stay:
         logs.to_file(settings.home / "snellen.log")
         migrations.migrate(stay.database_url)
+        # Whoever can reach it is its operator, so it stays on this machine.
+        settings = settings.model_copy(
+            update={"listen_host": "127.0.0.1", "tls_certificate": None, "tls_key": None}
+        )
         addresses = dict.fromkeys(ROLES, f"unix:{stay.socket_prefix}.roles")
         addresses["gateway"] = (
             settings.listen_address("gateway") if up else f"unix:{stay.socket_prefix}.gateway"
@@ -35,6 +40,7 @@ def embedded(
         own = settings.model_copy(
             update={
                 "database_url": SecretStr(stay.database_url),
+                "internal_key": SecretStr(secrets.token_hex(16)),
                 "broker_url": SecretStr(IN_PROCESS),
                 "secret_keys": SecretStr(f"{settings.secret_keys.get_secret_value()},{stay.secret_key}"),
                 **{f"{role}_address": address for role, address in addresses.items()},

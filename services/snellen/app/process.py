@@ -3,13 +3,14 @@
 import asyncio
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import Protocol
 
 import grpc
 import psycopg
 
-from snellen.gateway.routes import grpc_handlers, routes_to
+from snellen.gateway.routes import grpc_handlers, routes_of
 from snellen.runtime import rpc
 from snellen.runtime.ledger import workers
 from snellen.runtime.node import Node
@@ -41,16 +42,18 @@ class Process:
         self._workers = [*(worker for role in self._roles for worker in role.workers), *extra]
         services: dict[str, dict[str, grpc.GenericRpcHandler]] = {}
         for name, role in roles.items():
-            handlers = rpc.handlers_of(role.service, role.servicer)
+            handlers = rpc.handlers_of(role.service, role.servicer, node.settings)
             services.setdefault(addresses[name], {})[role.service.full_name] = handlers
-        self._servers: list[_Server] = [rpc.Server(each, [address]) for address, each in services.items()]
+        self._servers: list[_Server] = [
+            rpc.Server(each, address, node.settings) for address, each in services.items()
+        ]
         if "gateway" in addresses:
-            routes = routes_to(node.peers)
-            self._servers.append(rpc.Server(grpc_handlers(routes), [addresses["gateway"]]))
+            routes = routes_of(node)
+            self._servers.append(rpc.Server(grpc_handlers(routes), addresses["gateway"], node.settings))
             if http:
                 from snellen.gateway.http import HttpServer
 
-                self._servers.append(HttpServer(routes, node.settings.listen_host, node.settings.http_port))
+                self._servers.append(HttpServer(routes, node.settings))
 
     @property
     def calls_in_flight(self) -> int:
@@ -58,8 +61,7 @@ class Process:
 
     async def start(self) -> None:
         node = self.node
-        if self._roles:
-            await node.database.open()
+        await node.database.open()
         if self._workers:
             await node.renew_lease()
             node.spawn(self._keep_lease())
@@ -89,6 +91,9 @@ class Process:
             worker.stop_claiming()
         while not all(worker.idle for worker in self._workers) and loop.time() < end and not hurry.is_set():  # noqa: ASYNC110
             await asyncio.sleep(0.02)
+        with suppress(psycopg.OperationalError):
+            for step in () if hurry.is_set() else (step for role in self._roles for step in role.last_steps):
+                await step()
 
     async def stop(self) -> None:
         for worker in self._workers:

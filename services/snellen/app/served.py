@@ -17,6 +17,7 @@ from snellen.runtime.node import Node
 from snellen.runtime.settings import ROLES, Settings
 
 log = logging.getLogger(__name__)
+_KEY_CHARS = 32
 
 
 def serve(settings: Settings, roles: Sequence[str], hosting: Hosting | None = None) -> None:
@@ -25,17 +26,16 @@ def serve(settings: Settings, roles: Sequence[str], hosting: Hosting | None = No
     if hosting and not {"inference", "judging"} & set(roles):
         raise InvalidArgument("Only the roles inference and judging can host a model.")
     addresses = {role: settings.listen_address(role) for role in roles}
-    if addresses.keys() - {"gateway"}:
-        for name in ("database_url", "broker_url"):
-            if not getattr(settings, name).get_secret_value():
-                raise InvalidArgument(
-                    f"Set SNELLEN_{name.upper()}. With nothing to set up, use `snellen up`."
-                )
-        if not settings.broker_url.get_secret_value().startswith(("amqp://", "amqps://")):
-            raise InvalidArgument(
-                "SNELLEN_BROKER_URL must be RabbitMQ's, such as amqp://USER:PASSWORD@HOST:5672."
-            )
-        migrations.require_current(settings.database_url.get_secret_value())
+    for name in ("database_url", "broker_url", "internal_key"):
+        if not getattr(settings, name).get_secret_value():
+            raise InvalidArgument(f"Set SNELLEN_{name.upper()}. With nothing to set up, use `snellen up`.")
+    if len(settings.internal_key.get_secret_value()) < _KEY_CHARS:
+        raise InvalidArgument(f"SNELLEN_INTERNAL_KEY needs {_KEY_CHARS} or more random characters.")
+    if not settings.broker_url.get_secret_value().startswith(("amqp://", "amqps://")):
+        raise InvalidArgument(
+            "SNELLEN_BROKER_URL must be RabbitMQ's, such as amqp://USER:PASSWORD@HOST:5672."
+        )
+    migrations.require_current(settings.database_url.get_secret_value())
     logs.to_stderr()
     uvloop.run(_serve(settings, addresses, hosting))
 

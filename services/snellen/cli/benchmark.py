@@ -1,5 +1,6 @@
 """`snellen benchmark`."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,9 +17,16 @@ if TYPE_CHECKING:
 _SHOWN_RUBRICS = 20
 
 
+class Visibility(StrEnum):
+    private = "private"
+    published = "published"
+    hidden = "hidden"
+
+
 def _print(benchmark: "Benchmark") -> None:
     from snellen.cli.tables import print_sections
     from snellen.formats.reports.sections import Section
+    from snellen.v1 import rubrics_pb2
 
     revision = benchmark.revision
     facts = {
@@ -30,6 +38,8 @@ def _print(benchmark: "Benchmark") -> None:
             f"{name} ({n:,})" for name, n in sorted(revision.reference_answers.items())
         ),
         "Default judge": benchmark.default_judge,
+        "Default baseline": benchmark.default_baseline,
+        "Visibility": rubrics_pb2.Visibility.Name(benchmark.visibility).removeprefix("VISIBILITY_").lower(),
         "Baseline job": benchmark.baseline_job,
     }
     lines = [f"{name}: {value}" for name, value in facts.items() if value]
@@ -100,14 +110,35 @@ def set_defaults(
         str | None,
         typer.Option(metavar="JOB", help="The job at 1000 in standings and leaderboards. '' clears it."),
     ] = None,
+    baseline: Annotated[
+        str | None,
+        typer.Option(
+            metavar="KIND:NAME",
+            help="The baseline of jobs that name none: endpoint:NAME, job:JOB or reference:MODEL. "
+            "'' clears it.",
+        ),
+    ] = None,
+    visibility: Annotated[
+        Visibility | None,
+        typer.Option(help="Who else can use it. Vendors get only totals from a hidden one."),
+    ] = None,
     json: Json = False,
 ) -> None:
-    """Set a benchmark's default judge and baseline job.
+    """Set a benchmark's default judge, its baselines and its visibility.
 
-    Example: snellen benchmark set invoices --judge oss --baseline-job production
+    Example: snellen benchmark set invoices --judge oss --baseline job:production --visibility hidden
     """
+    from snellen.v1 import rubrics_pb2
+
+    shown_to = rubrics_pb2.Visibility.Value(f"VISIBILITY_{(visibility or 'unspecified').upper()}")
     with connect() as client:
-        found = client.update_benchmark(benchmark, default_judge=judge, baseline_job=baseline_job)
+        found = client.update_benchmark(
+            benchmark,
+            default_judge=judge,
+            baseline_job=baseline_job,
+            default_baseline=baseline,
+            visibility=shown_to,
+        )
     output.show(found, json, lambda: _print(found))
 
 

@@ -33,7 +33,7 @@ def connect(*, detached: bool = False) -> Iterator["Client"]:
             from snellen.app.embedded import embedded
 
             address = stack.enter_context(embedded(settings, say=say))
-        yield stack.enter_context(Client(address))
+        yield stack.enter_context(Client(address, api_key=None if settings.server else ""))
 
 
 def import_source(client: "Client", source: str, name: str = "") -> "Benchmark":

@@ -22,7 +22,7 @@ def _print(endpoints: Sequence["Endpoint"]) -> None:
         [
             each.name,
             each.model.name,
-            f"vLLM, live workers: {each.live_workers}" if each.hosted else each.model.url,
+            f"vLLM, live workers: {each.live_workers}" if each.hosted else each.model.url or "-",
             f"{each.model.limits.concurrency}{' each' * each.hosted}",
         ]
         for each in endpoints

@@ -43,6 +43,9 @@ def evaluate(
     baseline_answers: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Predictions as the baseline.")
     ] = None,
+    no_baseline: Annotated[
+        bool, typer.Option("--no-baseline", help="Do without the benchmark's default baseline.")
+    ] = False,
     orders: options.Orders = None,
     prompt: Annotated[str, typer.Option(metavar="TEXT", help="Replaces every item's instruction.")] = "",
     limit: Annotated[
@@ -70,6 +73,10 @@ def evaluate(
     metadata: Annotated[
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="Kept with the job.")
     ] = None,
+    webhook: Annotated[str, typer.Option(metavar="URL", help="Gets a signed notice when the job ends.")] = "",
+    webhook_secret_env: Annotated[
+        str, typer.Option(metavar="VAR", help="The environment variable with its whsec_ secret.")
+    ] = "",
     request_id: options.RequestId = "",
     dry_run: DryRun = False,
     detach: options.Detach = False,
@@ -85,7 +92,7 @@ def evaluate(
     Each option from --local to --prices also exists for the judge and for the baseline, as in
     --judge-max-tokens and --baseline-header.
     """
-    from snellen.client import GateSpec, GivenAnswers, JobSpec, Model
+    from snellen.client import GateSpec, GivenAnswers, JobSpec, Model, Webhook
 
     name = ""
     if answers:
@@ -100,6 +107,8 @@ def evaluate(
         raise InvalidArgument(
             "--against and --tolerance go together, as in: --against production --tolerance 0.02"
         )
+    if bool(webhook) != bool(webhook_secret_env):
+        raise InvalidArgument("--webhook and --webhook-secret-env go together.")
     if against == "":  # such as an unset shell variable, which must not turn the gate off
         raise InvalidArgument("--against is empty.")
     gated = against or min_score is not None or stop_early or metric
@@ -108,6 +117,12 @@ def evaluate(
         model_version=model_version,
         judge=judge.to_model() if judge.is_given() else None,
         baseline=baseline.to_model() if baseline.is_given() else None,
+        no_baseline=no_baseline,
+        webhook=Webhook(
+            url=webhook, secret=options.from_environment("--webhook-secret-env", webhook_secret_env)
+        )
+        if webhook
+        else None,
         prompt=prompt,
         limit=limit or 0,
         repeats=repeats or 0,
@@ -144,7 +159,10 @@ def evaluate(
 
 def _only_baseline(client: "Client", spec: "JobSpec") -> str:
     """A benchmark with no rubrics and one model's answers can be used in one way only."""
-    revision = client.get_benchmark(spec.benchmark).revision
+    benchmark = client.get_benchmark(spec.benchmark)
+    revision = benchmark.revision
+    if benchmark.default_baseline or spec.no_baseline:
+        return ""
     return (
         next(iter(revision.reference_answers))
         if len(revision.reference_answers) == 1 and not revision.rubric_count
@@ -188,6 +206,7 @@ def rejudge(
         if spec.judge.local == "default" and spec.HasField("baseline"):
             output.say("The local judge cannot compare answers, so the baseline is left out.", "yellow")
             spec.ClearField("baseline")
+            spec.no_baseline = True
         _run(client, spec, request_id, dry_run=dry_run, detach=detach, json=json)
 
 
@@ -195,12 +214,13 @@ def spec_on_answers_of(client: "Client", reference: str) -> "JobSpec":
     """A job's spec, with its stored answers in place of its endpoints. The server fills in its judge."""
     job = client.get_job(reference)
     spec = job.spec
-    for name in ("model", "judge", "gate", "max_cost", "fresh_verdicts"):
+    for name in ("model", "judge", "gate", "max_cost", "fresh_verdicts", "webhook"):
         spec.ClearField(name)
     spec.model.answers.job = job.id
     if spec.HasField("baseline"):
         spec.ClearField("baseline")
         spec.baseline.answers.baseline_of = job.id
+    spec.no_baseline = not spec.HasField("baseline")
     return spec
 
 

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from snellen.core.errors import AlreadyExists, FailedPrecondition, InvalidArgument, NotFound, SnellenError
+from snellen.core import errors
 
 
 class Exit(IntEnum):
@@ -14,6 +14,13 @@ class Exit(IntEnum):
     INTERRUPTED = 130
 
 
-def exit_for(error: SnellenError) -> Exit:
-    mistakes = (InvalidArgument, NotFound, AlreadyExists, FailedPrecondition)
+def exit_for(error: errors.SnellenError) -> Exit:
+    mistakes = (
+        errors.InvalidArgument,
+        errors.NotFound,
+        errors.AlreadyExists,
+        errors.FailedPrecondition,
+        errors.Unauthenticated,
+        errors.PermissionDenied,
+    )
     return Exit.BAD_INPUT if isinstance(error, mistakes) else Exit.FAILED

@@ -1,6 +1,6 @@
 """`snellen job`."""
 
-import getpass
+import sys
 from enum import StrEnum
 from itertools import islice
 from pathlib import Path
@@ -12,6 +12,7 @@ from snellen.cli import options, output
 from snellen.cli.connect import connect
 from snellen.cli.model_flags import ACCESS, ModelFlags, with_model_flags
 from snellen.cli.options import JobArgument, Json, positive
+from snellen.core.errors import InvalidArgument
 
 if TYPE_CHECKING:
     from snellen.client import Job
@@ -45,8 +46,7 @@ def list_jobs(
 
     Example: snellen job list --state failed
     """
-    from snellen.cli.tables import print_sections
-    from snellen.formats.reports.sections import Section
+    from snellen.cli.tables import print_list
     from snellen.v1.jobs_pb2 import JobState, ListJobsResponse
 
     wanted = JobState.Value(f"JOB_STATE_{(state or 'unspecified').upper()}")
@@ -63,9 +63,10 @@ def list_jobs(
         ]
         for job in jobs
     ]
-    columns = dict.fromkeys(("Job", "State", "Model", "Benchmark", "Labels", "Created (UTC)"), False)
-    section = Section("", [] if jobs else ["There are no such jobs."], columns, rows)
-    output.show(ListJobsResponse(jobs=jobs), json, lambda: print_sections([section]))
+    headings = ("Job", "State", "Model", "Benchmark", "Labels", "Created (UTC)")
+    output.show(
+        ListJobsResponse(jobs=jobs), json, lambda: print_list(headings, rows, "There are no such jobs.")
+    )
 
 
 def _print_job(job: "Job") -> None:
@@ -83,6 +84,8 @@ def _print_job(job: "Job") -> None:
         "Labels": ", ".join(job.labels),
         "Continues": job.parent_job,
         "Continued by": job.superseded_by,
+        "Public": "yes" * job.published,
+        "Webhook": job.webhook_status,
         "Error": job.error.detail,
         "Waiting for": job.waiting_for,
         "Warnings": " ".join(job.warnings),
@@ -188,30 +191,26 @@ def export(
     output.say(f"Wrote {file}")
 
 
-def override(
+def publish(
     job: JobArgument,
-    item: Annotated[str, typer.Argument(help="The item's id.")],
-    rubric: Annotated[str, typer.Argument(help="The rubric's id, such as M1.")],
-    met: Annotated[bool, typer.Option("--met/--not-met", help="The right verdict.")],
-    reason: Annotated[str, typer.Option(metavar="TEXT", help="Why. The report shows it.")],
-    author: Annotated[str, typer.Option(metavar="NAME", help="Who.  [default: your user name]")] = "",
-    sample: Annotated[int, typer.Option(min=0, max=99, metavar="N", help="Which repeat, from 0.")] = 0,
+    withdraw: Annotated[bool, typer.Option("--withdraw", help="Take it off instead.")] = False,
     json: Json = False,
 ) -> None:
-    """Correct one verdict. A report never changes, so this makes a new job, with no calls.
+    """Put a finished job's totals on its benchmark's public leaderboard.
 
-    Example: snellen job override production invoice-7 M2 --met --reason "The total is given in words"
+    Example: snellen job publish job-3f9a1c0b7d2e
     """
-    from snellen.cli.progress import finish
-    from snellen.client import Override
-
-    change = Override(
-        item_id=item,
-        sample=sample,
-        rubric_id=rubric,
-        met=met,
-        reason=reason,
-        author=author or getpass.getuser(),
-    )
     with connect() as client:
-        finish(client, client.override_verdict(job, change), json=json)
+        found = client.publish_job(job, withdraw=withdraw)
+    output.show(found, json, lambda: print(f"{found.id} is {'now' if found.published else 'not'} public."))
+
+
+def delete(job: JobArgument, yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False) -> None:
+    """Delete a job for good, with its answers, its key, and the jobs that it continues or that continue it.
+
+    Example: snellen job delete job-3f9a1c0b7d2e --yes
+    """
+    if not (yes or (sys.stdin.isatty() and typer.confirm(f"Delete {job} for good?", err=True))):
+        raise InvalidArgument("Nothing was deleted. Confirm with --yes.")
+    with connect() as client:
+        print(f"Deleted {', '.join(client.delete_job(job))}")

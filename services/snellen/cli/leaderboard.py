@@ -34,6 +34,9 @@ def _section(benchmark: str, table: "LeaderboardTable") -> "Section":
         {
             "#": str(row.rank or ""),
             "Model": f"{row.model} {row.model_version}".strip(),
+            "Tenant": row.tenant + " (not public)" * (not row.published)
+            if any(each.published for each in table.rows)
+            else "",
             "Gated score": estimate(row, "gated_score"),
             "Elo": estimate(row, "elo", ".0f"),
             "Elo rank": f"{row.elo_rank} ({row.elo_rank_low}-{row.elo_rank_high})" if row.elo_rank else "",
@@ -47,7 +50,7 @@ def _section(benchmark: str, table: "LeaderboardTable") -> "Section":
     names = [name for name in cells[0] if any(row[name] not in ("", "-") for row in cells)]
     # A narrow terminal has room for the numbers or for these, and --json has both.
     names = [name for name in names if output.console().width >= 120 or name not in ("Job", "Elo rank")]
-    columns = {name: name not in ("Model", "Pairwise", "Job") for name in names}
+    columns = {name: name not in ("Model", "Tenant", "Pairwise", "Job") for name in names}
     return Section(
         f"{benchmark}@{protocol.revision[:12]}", lines, columns, [[row[n] for n in names] for row in cells]
     )
@@ -62,13 +65,19 @@ def _show(board: "Leaderboard", json: bool) -> None:
     output.show(board, json, lambda: print_sections(sections or [nothing]))
 
 
-def leaderboard(benchmark: BenchmarkArgument, json: Json = False) -> None:
+def leaderboard(
+    benchmark: BenchmarkArgument,
+    public: Annotated[
+        bool, typer.Option("--public", help="Only published jobs, without your others.")
+    ] = False,
+    json: Json = False,
+) -> None:
     """Rank a benchmark's jobs by gated score and by Elo: a row per model version, a table per protocol.
 
     Example: snellen leaderboard sample
     """
     with connect() as client:
-        _show(client.get_leaderboard(benchmark), json)
+        _show(client.get_leaderboard(benchmark, only_published=public), json)
 
 
 def demo(
@@ -97,6 +106,7 @@ def demo(
                 item_ids=[] if every_image else sorted(firsts.values()),
                 model=Model(local=name, sampling=Sampling(max_tokens=_DEMO_TOKENS)),
                 judge=Model(local="default"),
+                no_baseline=True,
             )
             # So that a second run resumes or shows the first.
             request_id = f"demo {__version__} {revision} {name} {'all' if every_image else 'one per domain'}"

@@ -11,7 +11,20 @@ from typing import Annotated
 import typer
 
 from snellen import __version__
-from snellen.cli import benchmark, endpoint, evaluate, export, job, judge, leaderboard, rate, report, serve
+from snellen.cli import (
+    admin,
+    benchmark,
+    disputes,
+    endpoint,
+    evaluate,
+    export,
+    job,
+    judge,
+    leaderboard,
+    rate,
+    report,
+    serve,
+)
 from snellen.cli.exits import Exit, exit_for
 from snellen.cli.output import say
 from snellen.core.errors import InvalidArgument, SnellenError
@@ -77,13 +90,28 @@ app.command()(rate.correlate)
 app.command()(serve.up)
 app.command(context_settings={"ignore_unknown_options": True})(serve.serve)
 app.command()(serve.migrate)
+app.command()(admin.audit)
+app.command()(admin.reencrypt)
 _add_group(
     "job",
     "Follow, stop, resume, label and correct jobs.\n\nExample: snellen job list",
     {"list": job.list_jobs}
     | {
         each.__name__: each
-        for each in (job.show, job.watch, job.cancel, job.retry, job.label, job.export, job.override)
+        for each in (
+            job.show,
+            job.watch,
+            job.cancel,
+            job.retry,
+            job.label,
+            job.export,
+            job.publish,
+            job.delete,
+            disputes.flag,
+            disputes.flags,
+            disputes.resolve,
+            disputes.override,
+        )
     },
 )
 _add_group(
@@ -111,6 +139,16 @@ _add_group(
     "export",
     "Write data in the papers' layouts.\n\nExample: snellen export answers production answers.jsonl",
     {"benchmark": export.benchmark, "answers": export.answers, "judgements": export.judgements},
+)
+_add_group(
+    "tenant",
+    "Manage tenants and their quotas.\n\nExample: snellen tenant set acme",
+    {"set": admin.set_tenant, "list": admin.list_tenants},
+)
+_add_group(
+    "key",
+    "Manage API keys.\n\nExample: snellen key create acme",
+    {"create": admin.create_key, "list": admin.list_keys, "revoke": admin.revoke_key},
 )
 
 

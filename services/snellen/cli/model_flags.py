@@ -3,8 +3,6 @@
 import functools
 import inspect
 import json
-import os
-import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -12,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from snellen.cli.options import pairs, positive, read_text
+from snellen.cli.options import from_environment, pairs, positive, read_text
 from snellen.core.errors import InvalidArgument
 
 if TYPE_CHECKING:
@@ -24,7 +22,6 @@ ACCESS = (
     *("requests_per_minute", "tokens_per_minute", "timeout"),
 )
 _ALWAYS_SHOWN = ("url", "model", "endpoint", "api_key_env", "concurrency")
-_VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]{0,60}")
 
 
 def _flag(metavar: str, text: str, **options: Any) -> Any:
@@ -98,8 +95,12 @@ class ModelFlags:
 
         headers = pairs(self.flag("header"), self.header, ":=")
         for name, variable in pairs(self.flag("header_env"), self.header_env).items():
-            headers[name] = self._from_environment("header_env", variable)
-        key = self._from_environment("api_key_env", self.api_key_env) if self.api_key_env is not None else ""
+            headers[name] = from_environment(self.flag("header_env"), variable)
+        key = (
+            from_environment(self.flag("api_key_env"), self.api_key_env)
+            if self.api_key_env is not None
+            else ""
+        )
         parts: dict[str, Any] = {
             "credentials": Credentials(api_key=key, headers=headers, proxy=self.proxy or ""),
             "limits": Limits(
@@ -119,15 +120,6 @@ class ModelFlags:
         return {
             name: getattr(self, own) for name, own in (dict(zip(same, same, strict=True)) | renamed).items()
         }
-
-    def _from_environment(self, name: str, variable: str) -> str:
-        if value := os.environ.get(variable, "").strip():
-            return value
-        # What does not look like a variable's name may be the key itself.
-        which = variable if _VARIABLE.fullmatch(variable) else "that name"
-        raise InvalidArgument(
-            f"{self.flag(name)} names an environment variable, but {which} is not set or is empty."
-        )
 
     def _extra_body(self) -> dict[str, Any] | None:
         if self.extra_body is None:

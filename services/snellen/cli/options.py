@@ -1,5 +1,7 @@
 """Arguments and options that several commands have."""
 
+import os
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -59,6 +61,14 @@ def pairs(flag: str, entries: list[str] | None, marks: str = "=") -> dict[str, s
             raise InvalidArgument(f"{flag} takes NAME{marks[0]}VALUE.")
         found[entry[:cut].strip()] = entry[cut + 1 :].strip()
     return found
+
+
+def from_environment(flag: str, variable: str) -> str:
+    if value := os.environ.get(variable, "").strip():
+        return value
+    # What does not look like a variable's name may be the secret itself.
+    which = variable if re.fullmatch(r"[A-Z_][A-Z0-9_]{0,60}", variable) else "that name"
+    raise InvalidArgument(f"{flag} names an environment variable, but {which} is not set or is empty.")
 
 
 def read_text(path: Path) -> str:

@@ -134,6 +134,7 @@ def _compare(client: "Client | None", before: str, after: str, tolerance: float,
         output.say(str(error))
     spec = spec_on_answers_of(client, after)
     spec.ClearField("baseline")
+    spec.no_baseline = True
     spec.gate.CopyFrom(GateSpec(against=find_job(client, before).answers, tolerance=tolerance, metric=metric))
     return progress.follow(client, client.create_job(spec)).gate
 

@@ -34,13 +34,17 @@ def print_sections(sections: Iterable[Section]) -> None:
                 header_style="dim",
             )
             for name, numbers in section.columns.items():
-                whole = numbers or name == "Job"
+                whole = numbers or name in ("Job", "Key", "Flag")
                 table.add_column(
                     Text(plain(name)), justify="right" if numbers else "left", no_wrap=whole, overflow="fold"
                 )
             for row in section.rows:
                 table.add_row(*(Text(plain(cell)) for cell in row))
             console().print(table)
+
+
+def print_list(headings: Iterable[str], rows: list[list[str]], if_empty: str) -> None:
+    print_sections([Section("", [] if rows else [if_empty], dict.fromkeys(headings, False), rows)])
 
 
 def print_report(report: Report) -> None:

@@ -14,15 +14,29 @@ from snellen.core.errors import (
     FailedPrecondition,
     InvalidArgument,
     NotFound,
+    PermissionDenied,
+    ResourceExhausted,
     SnellenError,
+    Unauthenticated,
     Unavailable,
 )
-from snellen.v1.jobs_pb2 import GateSpec, Job, JobSpec, JobState, JudgePrompts, ModelAccess, Override
+from snellen.v1.admin_pb2 import KeyRole, Quotas
+from snellen.v1.jobs_pb2 import (
+    Flag,
+    GateSpec,
+    Job,
+    JobSpec,
+    JobState,
+    JudgePrompts,
+    ModelAccess,
+    Override,
+    Webhook,
+)
 from snellen.v1.judging_pb2 import AnswerScore, AnswerToScore, PairScore, PairToCompare
 from snellen.v1.model_pb2 import Connection, Credentials, GivenAnswers, Limits, Model, Prices, Sampling
 from snellen.v1.report_pb2 import Gate, GateVerdict, Report
 from snellen.v1.results_pb2 import Answer, ItemResult
-from snellen.v1.rubrics_pb2 import Benchmark, Item, Rubric, RubricKind
+from snellen.v1.rubrics_pb2 import Benchmark, Item, Rubric, RubricKind, Visibility
 
 __all__ = [
     "AlreadyExists",
@@ -34,6 +48,7 @@ __all__ = [
     "Connection",
     "Credentials",
     "FailedPrecondition",
+    "Flag",
     "Gate",
     "GateSpec",
     "GateVerdict",
@@ -46,6 +61,7 @@ __all__ = [
     "JobSpec",
     "JobState",
     "JudgePrompts",
+    "KeyRole",
     "Limits",
     "Model",
     "ModelAccess",
@@ -53,11 +69,17 @@ __all__ = [
     "Override",
     "PairScore",
     "PairToCompare",
+    "PermissionDenied",
     "Prices",
+    "Quotas",
     "Report",
+    "ResourceExhausted",
     "Rubric",
     "RubricKind",
     "Sampling",
     "SnellenError",
+    "Unauthenticated",
     "Unavailable",
+    "Visibility",
+    "Webhook",
 ]

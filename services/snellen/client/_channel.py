@@ -8,13 +8,21 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 import grpc
 
 from snellen.core.errors import InvalidArgument, SnellenError, Unavailable
-from snellen.runtime.status import CHANNEL_OPTIONS, from_status, is_passing
-from snellen.v1 import inference_pb2_grpc, jobs_pb2_grpc, judging_pb2_grpc, rubrics_pb2_grpc, scoring_pb2_grpc
+from snellen.runtime.status import CHANNEL_OPTIONS, TENANT_HEADER, from_status, is_passing
+from snellen.v1 import (
+    admin_pb2_grpc,
+    inference_pb2_grpc,
+    jobs_pb2_grpc,
+    judging_pb2_grpc,
+    rubrics_pb2_grpc,
+    scoring_pb2_grpc,
+)
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")
@@ -22,21 +30,52 @@ Response = TypeVar("Response")
 # A server that has never answered is more likely a wrong address than one that is restarting.
 _FIRST_SECONDS, _LATER_SECONDS = 2, 120
 _PAUSE_SECONDS = 0.5
-_ADDRESS = re.compile(r"unix:.+|[^/\s]+:\d{1,5}")
+_ADDRESS = re.compile(r"(?:(tls|insecure)://)?(unix:.+|[^/\s]+:\d{1,5})")
+_LOCAL = re.compile(r"unix:.+|(127[.\d]+|localhost|\[::1\]):\d+")
+
+
+class Access(NamedTuple):
+    api_key: str | None
+    tenant: str | None
+    ca_file: "str | os.PathLike[str] | None"
+
+
+def _open(server: str, ca_file: "str | os.PathLike[str] | None", has_key: bool) -> grpc.Channel:
+    if not (found := _ADDRESS.fullmatch(server)):
+        raise InvalidArgument(
+            "The server (SNELLEN_SERVER) is the gateway's gRPC HOST:PORT, such as tls://snellen.example:7400."
+        )
+    scheme, address = found.groups()
+    is_local = bool(_LOCAL.fullmatch(address))
+    options = (*CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not is_local)))
+    if scheme == "tls":
+        roots = Path(ca_file).read_bytes() if ca_file else None
+        return grpc.secure_channel(address, grpc.ssl_channel_credentials(roots), options)
+    if has_key and not is_local and not scheme:
+        raise InvalidArgument(
+            f"Keys would travel in the clear. Use tls://{address}, or else insecure://{address}."
+        )
+    return grpc.insecure_channel(address, options)
 
 
 class Channel:
-    def __init__(self, server: str | None, home: "str | os.PathLike[str] | None") -> None:
+    def __init__(self, server: str | None, home: "str | os.PathLike[str] | None", access: Access) -> None:
         self._child: subprocess.Popen[str] | None = None
         self._answered = False
-        self._address = server or ("" if home else os.environ.get("SNELLEN_SERVER", "")) or self._embed(home)
-        if not _ADDRESS.fullmatch(self._address):
-            raise InvalidArgument(
-                "The server (SNELLEN_SERVER) is the gateway's gRPC HOST:PORT, such as 127.0.0.1:7400."
-            )
-        is_local = self._address.startswith(("unix:", "127.", "localhost:", "[::1]"))
-        options = (*CHANNEL_OPTIONS, ("grpc.enable_http_proxy", int(not is_local)))
-        self._channel = grpc.insecure_channel(self._address, options)
+        server = server or ("" if home else os.environ.get("SNELLEN_SERVER", ""))
+        key = (
+            access.api_key
+            if access.api_key is not None
+            else os.environ.get("SNELLEN_API_KEY", "") * bool(server)
+        )
+        tenant = access.tenant if access.tenant is not None else os.environ.get("SNELLEN_TENANT", "")
+        headers = {"authorization": key.strip() and f"Bearer {key.strip()}", TENANT_HEADER: tenant}
+        if not all(value.isascii() and value.isprintable() for value in headers.values()):
+            raise InvalidArgument("The API key or the tenant holds a character that no such name has.")
+        self._headers = tuple((name, value) for name, value in headers.items() if value)
+        self._address = server or self._embed(home)
+        self._channel = _open(self._address, access.ca_file or os.environ.get("SNELLEN_TLS_CA"), bool(key))
+        self.admin = admin_pb2_grpc.AdminServiceStub(self._channel)
         self.inference = inference_pb2_grpc.InferenceServiceStub(self._channel)
         self.jobs = jobs_pb2_grpc.JobServiceStub(self._channel)
         self.judging = judging_pb2_grpc.JudgingServiceStub(self._channel)
@@ -69,7 +108,7 @@ class Channel:
     def _error(self, raised: grpc.RpcError, start: float) -> SnellenError | None:
         """None if the call should be made again. Every call of the API is safe to repeat."""
         error = from_status(raised, f"Snellen at {self._address}")
-        patience = _LATER_SECONDS if self._answered else _FIRST_SECONDS
+        patience = _LATER_SECONDS if self._answered or error.reason == "RATE_QUOTA" else _FIRST_SECONDS
         return None if is_passing(error) and time.monotonic() - start < patience else error
 
     def call(
@@ -81,7 +120,7 @@ class Channel:
         failing_since = None
         while True:
             try:
-                response = method(request, timeout=timeout)
+                response = method(request, timeout=timeout, metadata=self._headers)
             except grpc.RpcError as raised:
                 if error := self._error(raised, failing_since := failing_since or time.monotonic()):
                     raise error from None
@@ -97,7 +136,7 @@ class Channel:
         failing_since = None
         while True:
             try:
-                response: Response = await _awaited(method.future(request))
+                response: Response = await _awaited(method.future(request, metadata=self._headers))
             except grpc.RpcError as raised:
                 if error := self._error(raised, failing_since := failing_since or time.monotonic()):
                     raise error from None

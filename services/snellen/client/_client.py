@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Self
 
 from snellen.client import _uploads
-from snellen.client._channel import Channel
+from snellen.client._admin import Admin
+from snellen.client._channel import Access, Channel
 from snellen.core import limits
 from snellen.core.errors import SnellenError
 from snellen.formats import job_file
@@ -53,8 +54,18 @@ class Client:
     `SnellenError`s. A server that is restarting is waited for.
     """
 
-    def __init__(self, server: str | None = None, *, home: AnyPath | None = None) -> None:
-        self._channel = channel = Channel(server, home)
+    def __init__(
+        self,
+        server: str | None = None,
+        *,
+        home: AnyPath | None = None,
+        api_key: str | None = None,
+        tenant: str | None = None,
+        ca_file: AnyPath | None = None,
+    ) -> None:
+        """The last three default to SNELLEN_API_KEY, SNELLEN_TENANT and SNELLEN_TLS_CA."""
+        self._channel = channel = Channel(server, home, Access(api_key, tenant, ca_file))
+        self.admin = Admin(channel)
         self._call, self._pages = channel.call, channel.pages
         self._jobs, self._rubrics, self._scoring = channel.jobs, channel.rubrics, channel.scoring
 
@@ -85,11 +96,21 @@ class Client:
             yield from page.benchmarks
 
     def update_benchmark(
-        self, benchmark: str, *, default_judge: str | None = None, baseline_job: str | None = None
+        self,
+        benchmark: str,
+        *,
+        default_judge: str | None = None,
+        baseline_job: str | None = None,
+        default_baseline: str | None = None,
+        visibility: rubrics_pb2.Visibility.ValueType = rubrics_pb2.VISIBILITY_UNSPECIFIED,
     ) -> Benchmark:
         """None leaves a setting as it is, and an empty string clears it."""
         request = rubrics_pb2.UpdateBenchmarkRequest(
-            benchmark=benchmark, default_judge=default_judge, baseline_job=baseline_job
+            benchmark=benchmark,
+            default_judge=default_judge,
+            baseline_job=baseline_job,
+            default_baseline=default_baseline,
+            visibility=visibility,
         )
         return self._call(self._rubrics.UpdateBenchmark, request)
 
@@ -190,6 +211,20 @@ class Client:
         request = jobs_pb2.OverrideVerdictRequest(job=job, override=override, request_id=uuid.uuid4().hex)
         return self._call(self._jobs.OverrideVerdict, request)
 
+    def publish_job(self, job: str, *, withdraw: bool = False) -> Job:
+        return self._call(self._jobs.PublishJob, jobs_pb2.PublishJobRequest(job=job, withdraw=withdraw))
+
+    def delete_job(self, job: str) -> list[str]:
+        """Returns the ids of the jobs that were deleted: this one, and those before and after it."""
+        return list(self._call(self._jobs.DeleteJob, jobs_pb2.DeleteJobRequest(job=job)).deleted_jobs)
+
+    def flag_verdict(self, flag: jobs_pb2.Flag) -> jobs_pb2.Flag:
+        return self._call(self._jobs.FlagVerdict, jobs_pb2.FlagVerdictRequest(flag=flag))
+
+    def list_flags(self, *, only_open: bool = False) -> Iterator[jobs_pb2.Flag]:
+        for page in self._pages(self._jobs.ListFlags, jobs_pb2.ListFlagsRequest(only_open=only_open)):
+            yield from page.flags
+
     def upload_answers(self, path: AnyPath) -> Model:
         """A file of predictions, or an exported job, as a model. Its `answers` can be a gate's too."""
         if job_file.is_job_file(Path(path)):
@@ -221,9 +256,10 @@ class Client:
         request = scoring_pb2.CompareJobsRequest(job=job, against=against, tolerance=tolerance, metric=metric)
         return self._call(self._scoring.CompareJobs, request)
 
-    def get_leaderboard(self, benchmark: str) -> leaderboard_pb2.Leaderboard:
+    def get_leaderboard(self, benchmark: str, *, only_published: bool = False) -> leaderboard_pb2.Leaderboard:
         return self._call(
-            self._scoring.GetLeaderboard, leaderboard_pb2.GetLeaderboardRequest(benchmark=benchmark)
+            self._scoring.GetLeaderboard,
+            leaderboard_pb2.GetLeaderboardRequest(benchmark=benchmark, only_published=only_published),
         )
 
     def check_benchmark(

@@ -41,3 +41,21 @@ class Unavailable(SnellenError):
     """The server, its database or a model's endpoint cannot be used now."""
 
     status = "UNAVAILABLE"
+
+
+class Unauthenticated(SnellenError):
+    """The API key is missing, unknown or revoked."""
+
+    status = "UNAUTHENTICATED"
+
+
+class PermissionDenied(SnellenError):
+    """The key's role does not allow it."""
+
+    status = "PERMISSION_DENIED"
+
+
+class ResourceExhausted(SnellenError):
+    """One of the tenant's quotas is used up."""
+
+    status = "RESOURCE_EXHAUSTED"

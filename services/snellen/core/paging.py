@@ -10,6 +10,7 @@ from snellen.core.errors import InvalidArgument
 
 T = TypeVar("T")
 DEFAULT_SIZE = 100
+NEWEST = 2**63 - 1
 
 
 def page_size(asked: int) -> int:
@@ -34,6 +35,14 @@ def read_token(token: str, listing: str) -> str:
     if make_token(after, listing) != token:
         raise InvalidArgument("page_token is not from this list.", "BAD_PAGE_TOKEN")
     return after
+
+
+def read_number(token: str, listing: str, first: int) -> int:
+    """For a list whose keys are numbers."""
+    after = read_token(token, listing)
+    if after and not (after.isascii() and after.isdecimal() and len(after) < 10):
+        raise InvalidArgument("page_token is not from this list.", "BAD_PAGE_TOKEN")
+    return int(after or first)
 
 
 def fitting(entries: Sequence[T], size_of: Callable[[T], int]) -> Sequence[T]:

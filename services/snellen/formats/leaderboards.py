@@ -75,6 +75,8 @@ def _read(path: Path, wanted: list[str], count: int) -> list[Scores]:
             if (model := to_id(cells, (key,))) in seen:
                 raise BadCell(f"{model!r} is listed twice")
             seen.add(model)
+            if model.lower().rstrip(":") in ("total", "sum", "mean", "average"):
+                continue  # a spreadsheet's last row
             for side in scores:
                 if (value := _number(cells.get(side.column), side.column)) is not None:
                     side.by_model[model] = value

@@ -13,13 +13,19 @@ from snellen.core import limits
 from snellen.core.errors import FailedPrecondition, InvalidArgument, NotFound, SnellenError
 from snellen.formats.api_json import to_json
 from snellen.gateway.routes import Route
+from snellen.runtime import tls
+from snellen.runtime.principal import Principal
 from snellen.runtime.rpc import explain
+from snellen.runtime.settings import Settings
 
 _STATUSES = {
     "INVALID_ARGUMENT": 400,
     "FAILED_PRECONDITION": 400,
+    "UNAUTHENTICATED": 401,
+    "PERMISSION_DENIED": 403,
     "NOT_FOUND": 404,
     "ALREADY_EXISTS": 409,
+    "RESOURCE_EXHAUSTED": 429,
     "UNAVAILABLE": 503,
 }
 _JSON = "application/json"
@@ -28,8 +34,9 @@ _LARGE_BYTES = 256 * 1024  # parsed off the event loop
 
 
 class HttpServer:
-    def __init__(self, routes: dict[str, Route], host: str, port: int) -> None:
-        self._routes, self._host, self._port = routes, host, port
+    def __init__(self, routes: dict[str, Route], settings: Settings) -> None:
+        self._routes, self._host, self._port = routes, settings.listen_host, settings.http_port
+        self._tls = tls.http_server(settings)
         app = web.Application(client_max_size=limits.MESSAGE_BYTES)
         app.add_routes([web.get("/healthz", self._health), web.route("*", "/{path:.*}", self._handle)])
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=1)
@@ -37,7 +44,7 @@ class HttpServer:
     async def start(self) -> None:
         await self._runner.setup()
         try:
-            await web.TCPSite(self._runner, self._host, self._port).start()
+            await web.TCPSite(self._runner, self._host, self._port, ssl_context=self._tls).start()
         except OSError:
             raise FailedPrecondition(f"Cannot listen on {self._host}:{self._port}. Is it in use?") from None
 
@@ -50,22 +57,23 @@ class HttpServer:
     async def _handle(self, request: web.Request) -> web.StreamResponse:
         try:
             route = self._route(request)
+            who = await route.door.identify(request.headers)  # before the body is read
             message = await _read(request, route)
             if route.method.server_streaming:
-                return await _stream(request, route, message)
-            return _respond(200, await _printed(route, await route.call(message)))
+                return await _stream(request, route, message, who)
+            return _respond(200, await _printed(route, await route.call(message, who)))
         except Exception as raised:
             error = explain(raised)
             return _respond(_STATUSES.get(error.status, 500), _error_json(error))
 
     def _route(self, request: web.Request) -> Route:
-        # A web page must not reach a server on loopback, by a form or by pointing its own name here.
-        if _is_loopback(self._host) and not _is_loopback(request.url.host or ""):
-            raise InvalidArgument("This server answers only to localhost and loopback addresses.", "BAD_HOST")
         if (route := self._routes.get(request.path)) is None:
             raise NotFound(
                 "There is no such method. One is POST /snellen.v1.JobService/ListJobs.", "NO_SUCH_METHOD"
             )
+        # With no key to stop it, a web page could reach this server by a form or by pointing its name here.
+        if not route.door.needs_key and not _is_loopback(request.url.host or ""):
+            raise InvalidArgument("This server answers only to localhost and loopback addresses.", "BAD_HOST")
         if request.method != "POST" or request.content_type != _JSON:
             raise InvalidArgument(f"Send a POST with the header Content-Type: {_JSON}.")
         return route
@@ -112,11 +120,11 @@ async def _printed(route: Route, response: bytes) -> bytes:
     return await asyncio.to_thread(to_json, message) if len(response) > _LARGE_BYTES else to_json(message)
 
 
-async def _stream(request: web.Request, route: Route, message: bytes) -> web.StreamResponse:
+async def _stream(request: web.Request, route: Route, message: bytes, who: Principal) -> web.StreamResponse:
     """One JSON document a line. An error after the first is the last line."""
     response = web.StreamResponse(headers={**_HEADERS, "Content-Type": "application/x-ndjson"})
     try:
-        async for piece in route.stream(message):
+        async for piece in route.stream(message, who):
             await response.prepare(request)
             await response.write(await _printed(route, piece) + b"\n")
     except SnellenError as error:

@@ -7,70 +7,84 @@ from typing import Any
 import grpc
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 
-from snellen.runtime.peers import DEFAULT_TENANT, TENANT_HEADER, Peers
+from snellen.gateway.admin import Admin
+from snellen.gateway.door import Door, parse
+from snellen.runtime.node import Node
+from snellen.runtime.principal import Principal, to_headers
 from snellen.runtime.rpc import stream_handler, unary_handler
 from snellen.runtime.status import from_status
-from snellen.v1 import inference_pb2, jobs_pb2, judging_pb2, rubrics_pb2, scoring_pb2
+from snellen.v1 import admin_pb2, inference_pb2, jobs_pb2, judging_pb2, rubrics_pb2, scoring_pb2
 
 SERVICES: dict[str, ServiceDescriptor] = {
+    "gateway": admin_pb2.DESCRIPTOR.services_by_name["AdminService"],
     "jobs": jobs_pb2.DESCRIPTOR.services_by_name["JobService"],
     "rubrics": rubrics_pb2.DESCRIPTOR.services_by_name["RubricService"],
     "inference": inference_pb2.DESCRIPTOR.services_by_name["InferenceService"],
     "judging": judging_pb2.DESCRIPTOR.services_by_name["JudgingService"],
     "scoring": scoring_pb2.DESCRIPTOR.services_by_name["ScoringService"],
 }
-# The gateway says who is calling, whatever the caller claims.
-_METADATA = ((TENANT_HEADER, DEFAULT_TENANT),)
 
 
 @dataclass(frozen=True, slots=True)
 class Route:
+    node: Node
+    door: Door
     role: str
     method: MethodDescriptor
-    stub: Any
+    stub: Any  # another role's method, or the gateway's own
 
-    async def call(self, request: bytes, _claimed_tenant: str = "") -> bytes:
-        try:
-            return bytes(await self.stub(request, metadata=_METADATA))
-        except grpc.aio.AioRpcError as error:
-            raise from_status(error, f"the {self.role} service") from None
+    async def call(self, request: bytes, who: Principal) -> bytes:
+        async with self.door.admit(who, self.method, request) as visit:
+            if self.role == "gateway":
+                visit.response = (await self.stub(parse(self.method.input_type, request))).SerializeToString()
+            else:
+                try:
+                    visit.response = await self.stub(request, metadata=to_headers(who, self.node.settings))
+                except grpc.aio.AioRpcError as error:
+                    raise from_status(error, f"the {self.role} service") from None
+        return bytes(visit.response)
 
-    async def stream(self, request: bytes, _claimed_tenant: str = "") -> AsyncIterator[bytes]:
-        call = self.stub(request, metadata=_METADATA)
-        try:
-            async for response in call:
+    async def stream(self, request: bytes, who: Principal) -> AsyncIterator[bytes]:
+        async with self.door.admit(who, self.method, request):
+            call = self.stub(request, metadata=to_headers(who, self.node.settings))
+            try:
+                async for response in call:
+                    yield response
+            except grpc.aio.AioRpcError as error:
+                raise from_status(error, f"the {self.role} service") from None
+            finally:
+                call.cancel()
+
+    def grpc_handler(self) -> "grpc.RpcMethodHandler[Any, Any]":
+        async def call(request: bytes, headers: dict[str, Any]) -> bytes:
+            return await self.call(request, await self.door.identify(headers))
+
+        async def stream(request: bytes, headers: dict[str, Any]) -> AsyncIterator[bytes]:
+            async for response in self.stream(request, await self.door.identify(headers)):
                 yield response
-        except grpc.aio.AioRpcError as error:
-            raise from_status(error, f"the {self.role} service") from None
-        finally:
-            call.cancel()
+
+        return stream_handler(stream) if self.method.server_streaming else unary_handler(call)
 
 
-def routes_to(peers: Peers) -> dict[str, Route]:
+def routes_of(node: Node) -> dict[str, Route]:
     """By path, such as /snellen.v1.JobService/GetJob."""
-    routes = {}
+    routes, door, admin = {}, Door(node), Admin(node.database)
     for role, service in SERVICES.items():
-        channel = peers.channels[role]
         for method in service.methods:
             path = f"/{service.full_name}/{method.name}"
-            stub: Any = channel.unary_stream(path) if method.server_streaming else channel.unary_unary(path)
-            routes[path] = Route(role, method, stub)
+            if role == "gateway":
+                stub = getattr(admin, method.name)
+            else:
+                channel = node.peers.channels[role]
+                stub = channel.unary_stream(path) if method.server_streaming else channel.unary_unary(path)
+            routes[path] = Route(node, door, role, method, stub)
     return routes
 
 
 def grpc_handlers(routes: dict[str, Route]) -> dict[str, grpc.GenericRpcHandler]:
     return {
         service.full_name: grpc.method_handlers_generic_handler(
-            service.full_name,
-            {
-                route.method.name: (
-                    stream_handler(route.stream)
-                    if route.method.server_streaming
-                    else unary_handler(route.call)
-                )
-                for route in routes.values()
-                if route.role == role
-            },
+            service.full_name, {r.method.name: r.grpc_handler() for r in routes.values() if r.role == role}
         )
         for role, service in SERVICES.items()
     }

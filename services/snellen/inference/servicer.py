@@ -14,6 +14,7 @@ from snellen.runtime.ledger import calls, endpoints, lanes, runs
 from snellen.runtime.ledger.records import NewCall, NewLane, NewPosition
 from snellen.runtime.messages import copy_of
 from snellen.runtime.node import Node
+from snellen.runtime.principal import Principal
 from snellen.runtime.role import Role
 from snellen.runtime.worker import Worker
 from snellen.v1 import inference_pb2 as pb
@@ -24,22 +25,27 @@ class Servicer:
     def __init__(self, node: Node) -> None:
         self._node = node
 
-    async def _lane(self, tenant: str, model: Model) -> NewLane:
+    async def _lane(self, who: Principal, model: Model) -> NewLane:
+        models.check_may_call(who, model)
         async with self._node.database.connect() as connection:
-            return await models.lane_for(self._node, connection, tenant, "model", model)
+            return await models.lane_for(self._node, connection, who.tenant, "model", model)
 
-    async def ProbeEndpoint(self, request: pb.ProbeEndpointRequest, tenant: str) -> pb.ProbeEndpointResponse:
-        lane = await self._lane(tenant, request.model)
+    async def ProbeEndpoint(
+        self, request: pb.ProbeEndpointRequest, who: Principal
+    ) -> pb.ProbeEndpointResponse:
+        lane = await self._lane(who, request.model)
         lane.probed = True
-        run = await run_batch(self._node, tenant, [lane], [])
+        run = await run_batch(self._node, who, [lane], [])
         async with self._node.database.connect() as connection:
             (result,) = await calls.read_probes(connection, run.id, runs.PROBE_POSITION)
         return pb.ProbeEndpointResponse(reply=result.text, warnings=result.data.get("warnings", ()))
 
-    async def Generate(self, request: pb.GenerateRequest, tenant: str) -> AsyncIterator[pb.GenerateResponse]:
+    async def Generate(
+        self, request: pb.GenerateRequest, who: Principal
+    ) -> AsyncIterator[pb.GenerateResponse]:
         check_text("The instruction", request.instruction, limits.PROMPT_CHARS)
         check_count("images", request.images, limits.IMAGES_PER_ITEM)
-        lane = await self._lane(tenant, request.model)
+        lane = await self._lane(who, request.model)
         model, sealed = copy_of(lane.model), lane.sealed
         shown = await pictures.fit(await pictures.inline(request.images), model.sampling.max_image_side)
         prompt = Prompt(request.instruction or DEFAULT_INSTRUCTION, shown)
@@ -47,22 +53,22 @@ class Servicer:
             async with self._node.database.connect() as connection:
                 named = await endpoints.get_named(connection, model.endpoint)
             if named.hosted:
-                yield pb.GenerateResponse(text=await self._ask_worker(tenant, lane, prompt))
+                yield pb.GenerateResponse(text=await self._ask_worker(who, lane, prompt))
                 return
             lanes.reach_through(model, named.model)
             sealed = named.sealed
         model.credentials.CopyFrom(self._node.keyring.unseal(sealed))
         try:
-            async for piece in self._node.backend(model).stream(prompt):
+            async for piece in self._node.backend(model, named=bool(lane.model.endpoint)).stream(prompt):
                 yield pb.GenerateResponse(text=piece)
         except Fault as fault:
             raise Unavailable(f"The model {model.name}: {fault.detail}", fault.cause.upper()) from None
 
-    async def _ask_worker(self, tenant: str, lane: NewLane, prompt: Prompt) -> str:
+    async def _ask_worker(self, who: Principal, lane: NewLane, prompt: Prompt) -> str:
         """Only its own workers can reach a hosted model, so its answer comes whole."""
         subject = items.inline_input(prompt.text, pictures=pictures.as_input(prompt.pictures))
         position = NewPosition(0, subject, [NewCall("model", "answer", Kind.ANSWER)])
-        run = await run_batch(self._node, tenant, [lane], [position])
+        run = await run_batch(self._node, who, [lane], [position])
         async with self._node.database.connect() as connection:
             (done,) = await calls.read(connection, run.id, 0, 1, 1)
         result = done.results["answer", 0, 0]

@@ -6,7 +6,9 @@ from snellen.runtime import models
 from snellen.runtime.ledger import endpoints
 from snellen.runtime.messages import copy_of
 from snellen.runtime.node import Node
+from snellen.runtime.principal import OPERATOR, Principal
 from snellen.v1 import jobs_pb2 as pb
+from snellen.v1.model_pb2 import Model
 
 
 def _message(named: endpoints.NamedEndpoint) -> pb.Endpoint:
@@ -28,10 +30,13 @@ async def put(node: Node, tenant: str, endpoint: pb.Endpoint) -> pb.Endpoint:
         return _message(await endpoints.put_named(connection, tenant, endpoint.name, model, sealed))
 
 
-async def list_page(node: Node, request: pb.ListEndpointsRequest) -> pb.ListEndpointsResponse:
+async def list_page(node: Node, who: Principal, request: pb.ListEndpointsRequest) -> pb.ListEndpointsResponse:
     size, first = paging.page_size(request.page_size), paging.read_token(request.page_token, "endpoints")
     async with node.database.connect() as connection:
         found = [_message(each) for each in await endpoints.list_named(connection, first, size + 1)]
+    if who.role != OPERATOR:  # where it is, is the operator's business
+        for each in found:
+            each.model.CopyFrom(Model(name=each.model.name, endpoint=each.name, limits=each.model.limits))
     page = paging.fitting(found[:size], pb.Endpoint.ByteSize)
     token = paging.make_token(found[len(page)].name, "endpoints") if len(found) > len(page) else ""
     return pb.ListEndpointsResponse(endpoints=page, next_page_token=token)

@@ -44,6 +44,7 @@ class Source:
     samples: int
     job: pb.Job | None = None
     item_count: int = 0  # of an uploaded set
+    hidden: bool = False  # whether it is from a job on a hidden benchmark
 
     async def load(
         self, connection: Connection, tenant: str, page: Sequence[Item]
@@ -75,8 +76,10 @@ async def open_source(connection: Connection, tenant: str, reference: GivenAnswe
         if reference.baseline_of:
             if not job.spec.HasField("baseline"):
                 raise FailedPrecondition(f"{job.id} had no baseline.")
-            return Source(GivenAnswers(baseline_of=job.id), job.spec.baseline.name, 1)
-        return Source(GivenAnswers(job=job.id), job.spec.model.name, job.protocol.repeats, job)
+            return Source(GivenAnswers(baseline_of=job.id), job.spec.baseline.name, 1, hidden=job.hidden)
+        return Source(
+            GivenAnswers(job=job.id), job.spec.model.name, job.protocol.repeats, job, hidden=job.hidden
+        )
     if reference.answer_set:
         where = {"tenant": tenant, "id": reference.answer_set}
         await SQL["close_answer_set"].run(connection, **where)

@@ -54,7 +54,12 @@ def _order(job: pb.Job) -> Sequence[int]:
 
 async def _fresh(node: Node, job: pb.Job, row: Row) -> Pages:
     async with node.database.connect() as connection:
-        plan = Plan(job.tenant, job.spec, job.protocol, await open_sources(connection, job.tenant, job.spec))
+        plan = Plan(
+            job.tenant,
+            job.spec,
+            job.protocol,
+            await open_sources(connection, job.tenant, job.spec, row["baseline_tenant"]),
+        )
     order, seen = _order(job), row["planned"]
     async for page, token in item_pages(node, job.tenant, job.spec, seen, row["plan_token"]):
         async with node.database.connect() as connection:

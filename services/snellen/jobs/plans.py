@@ -9,7 +9,6 @@ from snellen.runtime import items
 from snellen.runtime.database import Connection
 from snellen.runtime.ledger.records import NewCall
 from snellen.runtime.node import Node
-from snellen.runtime.peers import pages
 from snellen.runtime.stages import Known, Shape, calls_for
 from snellen.v1 import jobs_pb2 as pb
 from snellen.v1.results_pb2 import OUTCOME_FAILED, Answer
@@ -26,8 +25,10 @@ class PlannedItem:
     calls: list[NewCall]
 
 
-async def open_sources(connection: Connection, tenant: str, spec: pb.JobSpec) -> dict[str, Source]:
-    """The given answers that a spec names, by role."""
+async def open_sources(
+    connection: Connection, tenant: str, spec: pb.JobSpec, baseline_tenant: str
+) -> dict[str, Source]:
+    """The given answers that a spec names, by role. A default baseline is a job of the benchmark's tenant."""
     named = {
         role: getattr(spec, role).answers
         for role in ("model", "baseline")
@@ -35,7 +36,10 @@ async def open_sources(connection: Connection, tenant: str, spec: pb.JobSpec) ->
     }
     if spec.gate.HasField("against"):
         named["against"] = spec.gate.against
-    return {role: await open_source(connection, tenant, reference) for role, reference in named.items()}
+    return {
+        role: await open_source(connection, baseline_tenant if role == "baseline" else tenant, reference)
+        for role, reference in named.items()
+    }
 
 
 def shape_of(spec: pb.JobSpec) -> Shape:
@@ -55,7 +59,7 @@ async def item_pages(
     request = ListItemsRequest(
         benchmark=spec.benchmark, item_ids=spec.item_ids, page_size=page_size(spec), page_token=token
     )
-    async for page in pages(node.peers.rubrics.ListItems, request, tenant):
+    async for page in node.peers.pages(node.peers.rubrics.ListItems, request, tenant):
         taken = page.items[: spec.limit - seen] if spec.limit else page.items
         seen += len(taken)
         yield taken, page.next_page_token

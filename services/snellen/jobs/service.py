@@ -1,42 +1,58 @@
-"""Creates jobs, and changes them: cancel, retry, label and override."""
+"""Creates jobs, and changes them: cancel and retry."""
 
 from psycopg.types.json import Jsonb
 
 from snellen.core import limits
-from snellen.core.checks import check_name, check_range, check_text
-from snellen.core.errors import AlreadyExists, FailedPrecondition, InvalidArgument, NotFound
-from snellen.jobs import specs, store, views
+from snellen.core.checks import check_range, check_text
+from snellen.core.errors import (
+    AlreadyExists,
+    FailedPrecondition,
+    InvalidArgument,
+    ResourceExhausted,
+)
+from snellen.jobs import specs, store, views, webhooks
 from snellen.jobs.specs import MODEL_ROLES, Draft
 from snellen.jobs.store import SQL
-from snellen.runtime import models
+from snellen.runtime import models, quotas
 from snellen.runtime.database import Connection
 from snellen.runtime.ledger import calls, lanes, runs
 from snellen.runtime.ledger.records import NewLane, RunState
-from snellen.runtime.messages import copy_of, digest, to_dict, to_jsonb
+from snellen.runtime.messages import copy_of, to_dict, to_jsonb
 from snellen.runtime.node import Node
+from snellen.runtime.principal import Principal
 from snellen.runtime.stages import STAGE_ROLES
 from snellen.v1 import jobs_pb2 as pb
 
-_ID_PREFIX = "job"
 
-
-async def create(node: Node, tenant: str, request: pb.CreateJobRequest) -> pb.Job:
+async def create(node: Node, who: Principal, request: pb.CreateJobRequest) -> pb.Job:
     specs.check_spec(request.spec)
-    request_id, request_hash = request.request_id, specs.request_hash(request.spec)
+    tenant, request_id, request_hash = who.tenant, request.request_id, specs.request_hash(request.spec)
     async with node.database.transaction() as connection:
-        job_id = await _repeated(connection, tenant, request_id, request_hash)
+        job_id = await repeated(connection, tenant, request_id, request_hash)
     if job_id is None:
-        draft = await specs.draft(node, tenant, request.spec)
+        draft = await specs.draft(node, who, request.spec)
         async with node.database.transaction() as connection:
-            job_id = await _repeated(connection, tenant, request_id, request_hash) or await _add(
-                node, connection, tenant, draft, request_id, request_hash
+            if (job_id := await repeated(connection, tenant, request_id, request_hash)) is None:
+                await _book(connection, who, draft.judge_calls())
+                job_id = await add(node, connection, tenant, draft, request_id, request_hash)
+    return await started(node, tenant, job_id)
+
+
+async def _book(connection: Connection, who: Principal, judge_calls: int) -> None:
+    """For one more running job."""
+    if limit := who.quotas.get("running_jobs"):
+        await SQL["lock_tenant"].run(connection, tenant=who.tenant)
+        if await runs.count_running(connection, who.tenant) >= limit:
+            raise ResourceExhausted(
+                f"{who.tenant} is at its limit of running jobs, {limit:,}. Wait for one, or cancel it.",
+                "RUNNING_JOBS",
             )
-    return await _started(node, tenant, job_id)
+    await quotas.book(connection, who, quotas.JUDGE_CALLS, judge_calls)
 
 
-async def estimate(node: Node, tenant: str, spec: pb.JobSpec) -> pb.Estimate:
+async def estimate(node: Node, who: Principal, spec: pb.JobSpec) -> pb.Estimate:
     specs.check_spec(spec)
-    draft = await specs.draft(node, tenant, spec, count_calls=True)
+    draft = await specs.draft(node, who, spec, count_calls=True)
     assert draft.survey
     made = pb.Estimate(protocol=draft.protocol)
     for lane in draft.lanes.values():
@@ -48,7 +64,7 @@ async def estimate(node: Node, tenant: str, spec: pb.JobSpec) -> pb.Estimate:
     return made
 
 
-async def _repeated(connection: Connection, tenant: str, request_id: str, request_hash: str) -> str | None:
+async def repeated(connection: Connection, tenant: str, request_id: str, request_hash: str) -> str | None:
     """The job that this request has made before. Holds off a twin of it until the transaction ends."""
     check_text("request_id", request_id, limits.ID_CHARS)
     if not request_id:
@@ -64,7 +80,7 @@ async def _repeated(connection: Connection, tenant: str, request_id: str, reques
     return str(row["id"]) if row else None
 
 
-async def _add(
+async def add(
     node: Node,
     connection: Connection,
     tenant: str,
@@ -74,7 +90,7 @@ async def _add(
     parent: str | None = None,
     override: pb.Override | None = None,
 ) -> str:
-    job_id, spec = runs.new_id(_ID_PREFIX), draft.spec
+    job_id, spec = runs.new_id(store.ID_PREFIX), draft.spec
     await runs.create(
         connection,
         job_id,
@@ -102,42 +118,54 @@ async def _add(
         overrides=Jsonb([to_dict(each) for each in (*draft.overrides, override) if each]),
         parent_job=parent,
         copy_failures=override is not None,
+        **draft.access,
     )
+    if draft.webhook:
+        await webhooks.add(connection, job_id, spec.webhook.url, draft.webhook)
+    elif parent:
+        await SQL["copy_webhook"].run(connection, id=job_id, parent=parent)
     return job_id
 
 
-async def _started(node: Node, tenant: str, job_id: str) -> pb.Job:
+async def started(node: Node, tenant: str, job_id: str) -> pb.Job:
     await views.adopt(node, job_id)
     async with node.database.connect() as connection:
         return await views.get(connection, tenant, job_id)
 
 
-async def _locked(connection: Connection, tenant: str, reference: str) -> pb.Job:
+async def locked(connection: Connection, tenant: str, reference: str) -> pb.Job:
     job_id = (await store.find(connection, tenant, reference))["id"]
     await runs.lock(connection, job_id)
     return await views.get(connection, tenant, job_id)
 
 
-async def _continuation(connection: Connection, job: pb.Job) -> Draft:
+async def continuation(connection: Connection, job: pb.Job) -> Draft:
     job_lanes = {role: lane.settings for role, lane in (await lanes.of_run(connection, job.id)).items()}
-    return Draft(copy_of(job.spec), job.protocol, job_lanes, list(job.warnings), list(job.overrides))
+    row = await store.find(connection, job.tenant, job.id)
+    access = {name: row[name] for name in specs.ACCESS_COLUMNS}
+    return Draft(copy_of(job.spec), job.protocol, job_lanes, list(job.warnings), list(job.overrides), access)
 
 
 async def cancel(connection: Connection, tenant: str, reference: str) -> pb.Job:
-    job = await _locked(connection, tenant, reference)
+    job = await locked(connection, tenant, reference)
     if job.state == pb.JOB_STATE_FINISHED:
         raise FailedPrecondition(f"{job.id} has finished already.", "JOB_FINISHED")
     await runs.end(connection, job.id, RunState.CANCELLED)
     return await views.get(connection, tenant, job.id)
 
 
-async def retry(node: Node, tenant: str, request: pb.RetryJobRequest) -> pb.Job:
+async def retry(node: Node, who: Principal, request: pb.RetryJobRequest) -> pb.Job:
+    tenant = who.tenant
     check_range("max_cost", request.max_cost, 0, 10**12)
     async with node.database.transaction() as connection:
-        job = asked = await _locked(connection, tenant, request.job)
+        job = asked = await locked(connection, tenant, request.job)
         while job.superseded_by:
-            job = await _locked(connection, tenant, job.superseded_by)
-        job_id, draft = job.id, await _continuation(connection, job)
+            job = await locked(connection, tenant, job.superseded_by)
+        who.refuse_hidden(job.hidden and bool(request.judge.ByteSize()), "change the judge")
+        redone = sum(stage.failed for stage in job.stages if STAGE_ROLES.get(stage.name) == "judge")
+        if job.state in (pb.JOB_STATE_FAILED, pb.JOB_STATE_CANCELLED):
+            await _book(connection, who, redone)
+        job_id, draft = job.id, await continuation(connection, job)
         changed = [draft.lanes[role] for role in MODEL_ROLES if _give_access(node, draft, request, role)]
         if request.HasField("max_cost"):
             draft.spec.max_cost = request.max_cost
@@ -145,8 +173,9 @@ async def retry(node: Node, tenant: str, request: pb.RetryJobRequest) -> pb.Job:
             await _resume(node, connection, job, draft, changed)
         # Asked of a job that has a successor, it must not make another: the request may be a repeat.
         elif job is asked and await calls.any_redoable(connection, job.id):
-            job_id = await _add(node, connection, tenant, draft, parent=job.id)
-    return await _started(node, tenant, job_id)
+            await _book(connection, who, redone)
+            job_id = await add(node, connection, tenant, draft, parent=job.id)
+    return await started(node, tenant, job_id)
 
 
 async def _resume(
@@ -165,6 +194,7 @@ async def _resume(
         )
     if job.state != pb.JOB_STATE_INTERRUPTED:
         await calls.reopen_failed(connection, job.id)
+        await SQL["rearm_webhook"].run(connection, id=job.id)
     await runs.set_max_cost(connection, job.id, draft.spec.max_cost)
     await runs.resume(connection, job.id, node.host)
 
@@ -196,54 +226,3 @@ def _give_access(node: Node, draft: Draft, request: pb.RetryJobRequest, role: st
     lane.model = model
     getattr(draft.spec, role).CopyFrom(model)
     return True
-
-
-async def label(connection: Connection, tenant: str, request: pb.LabelJobRequest) -> pb.Job:
-    check_name("A label", request.label)
-    if request.label.startswith(f"{_ID_PREFIX}-"):
-        raise InvalidArgument(f"A label cannot start with '{_ID_PREFIX}-', as jobs' ids do.")
-    job_id = (await store.find(connection, tenant, request.job))["id"]
-    query = SQL["remove_label" if request.remove else "set_label"]
-    await query.run(connection, tenant=tenant, name=request.label, job_id=job_id)
-    return await views.get(connection, tenant, job_id)
-
-
-async def override_verdict(node: Node, tenant: str, request: pb.OverrideVerdictRequest) -> pb.Job:
-    override = copy_of(request.override)
-    override.ClearField("create_time")
-    check_text("The reason", override.reason, limits.METADATA_CHARS, required=True)
-    check_text("The author", override.author, limits.ID_CHARS, required=True)
-    request_hash = digest([request.job, to_dict(override)])
-    async with node.database.transaction() as connection:
-        job_id = await _repeated(connection, tenant, request.request_id, request_hash)
-        if job_id is None:
-            job = await _locked(connection, tenant, request.job)
-            await _check_override(connection, job, override)
-            draft = await _continuation(connection, job)
-            job_id = await _add(
-                node, connection, tenant, draft, request.request_id, request_hash, job.id, override
-            )
-    return await _started(node, tenant, job_id)
-
-
-async def _check_override(connection: Connection, job: pb.Job, override: pb.Override) -> None:
-    if job.state != pb.JOB_STATE_FINISHED:
-        raise FailedPrecondition(f"{job.id} has not finished.", "JOB_UNFINISHED")
-    if job.superseded_by:
-        raise FailedPrecondition(f"{job.id} is continued by {job.superseded_by}. Override the verdict there.")
-    if any(stage.done + stage.failed < stage.total for stage in job.stages):
-        raise FailedPrecondition(f"{job.id} stopped early, and with another verdict it might not have.")
-    position = (await calls.read_items(connection, job.id, [override.item_id])).get(override.item_id)
-    if position is None:
-        raise NotFound(f"{job.id} has no item {override.item_id[:100]!r}.", "ITEM_NOT_FOUND")
-    ids = [rubric["id"] for rubric in position.input["rubrics"]]
-    if override.rubric_id not in ids:
-        raise NotFound(
-            f"The item has no rubric {override.rubric_id[:100]!r}. It has: {', '.join(ids) or 'none'}."
-        )
-    check_range("The sample", override.sample, 0, job.spec.repeats - 1)
-    result = position.results["rubric", override.sample, 0]
-    if result is None or result.failed:
-        raise FailedPrecondition("That answer is unscored, so it has no verdict to override. Retry the job.")
-    if result.data["verdicts"][ids.index(override.rubric_id)][0] == override.met:
-        raise FailedPrecondition(f"The verdict is {'met' if override.met else 'not met'} already.")

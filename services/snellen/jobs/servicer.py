@@ -2,10 +2,12 @@
 
 from functools import partial
 
-from snellen.jobs import endpoints, given, planner, service, store, views
+from snellen.jobs import endpoints, given, planner, service, sharing, store, verdicts, views, webhooks
 from snellen.jobs.sweeper import sweep_for_ever
+from snellen.jobs.views import shown_to
 from snellen.runtime.node import Node
 from snellen.runtime.owner import Owner
+from snellen.runtime.principal import Principal
 from snellen.runtime.role import Role
 from snellen.v1 import jobs_pb2 as pb
 
@@ -14,46 +16,69 @@ class Servicer:
     def __init__(self, node: Node) -> None:
         self._node, self._database = node, node.database
 
-    async def CreateJob(self, request: pb.CreateJobRequest, tenant: str) -> pb.Job:
-        return await service.create(self._node, tenant, request)
+    async def CreateJob(self, request: pb.CreateJobRequest, who: Principal) -> pb.Job:
+        return shown_to(who, await service.create(self._node, who, request))
 
-    async def EstimateJob(self, request: pb.EstimateJobRequest, tenant: str) -> pb.Estimate:
-        return await service.estimate(self._node, tenant, request.spec)
+    async def EstimateJob(self, request: pb.EstimateJobRequest, who: Principal) -> pb.Estimate:
+        return await service.estimate(self._node, who, request.spec)
 
-    async def GetJob(self, request: pb.GetJobRequest, tenant: str) -> pb.Job:
+    async def GetJob(self, request: pb.GetJobRequest, who: Principal) -> pb.Job:
         async with self._database.connect() as connection:
-            return await views.get(connection, tenant, request.job)
+            return shown_to(who, await views.get(connection, who.tenant, request.job))
 
-    async def ListJobs(self, request: pb.ListJobsRequest, tenant: str) -> pb.ListJobsResponse:
-        return await views.list_page(self._node, tenant, request)
+    async def ListJobs(self, request: pb.ListJobsRequest, who: Principal) -> pb.ListJobsResponse:
+        return await views.list_page(self._node, who, request)
 
-    async def WatchJob(self, request: pb.WatchJobRequest, tenant: str) -> pb.Job:
-        return await views.watch(self._node, tenant, request)
+    async def WatchJob(self, request: pb.WatchJobRequest, who: Principal) -> pb.Job:
+        return shown_to(who, await views.watch(self._node, who.tenant, request))
 
-    async def CancelJob(self, request: pb.CancelJobRequest, tenant: str) -> pb.Job:
+    async def CancelJob(self, request: pb.CancelJobRequest, who: Principal) -> pb.Job:
         async with self._database.transaction() as connection:
-            return await service.cancel(connection, tenant, request.job)
+            return shown_to(who, await service.cancel(connection, who.tenant, request.job))
 
-    async def RetryJob(self, request: pb.RetryJobRequest, tenant: str) -> pb.Job:
-        return await service.retry(self._node, tenant, request)
+    async def RetryJob(self, request: pb.RetryJobRequest, who: Principal) -> pb.Job:
+        return shown_to(who, await service.retry(self._node, who, request))
 
-    async def LabelJob(self, request: pb.LabelJobRequest, tenant: str) -> pb.Job:
+    async def LabelJob(self, request: pb.LabelJobRequest, who: Principal) -> pb.Job:
         async with self._database.connect() as connection:
-            return await service.label(connection, tenant, request)
+            return shown_to(who, await sharing.label(connection, who.tenant, request))
 
-    async def OverrideVerdict(self, request: pb.OverrideVerdictRequest, tenant: str) -> pb.Job:
-        return await service.override_verdict(self._node, tenant, request)
+    async def OverrideVerdict(self, request: pb.OverrideVerdictRequest, who: Principal) -> pb.Job:
+        return shown_to(who, await verdicts.override(self._node, who, request))
 
-    async def AddAnswers(self, request: pb.AddAnswersRequest, tenant: str) -> pb.AddAnswersResponse:
+    async def PublishJob(self, request: pb.PublishJobRequest, who: Principal) -> pb.Job:
+        return shown_to(who, await sharing.publish(self._node, who.tenant, request))
+
+    async def DeleteJob(self, request: pb.DeleteJobRequest, who: Principal) -> pb.DeleteJobResponse:
         async with self._database.transaction() as connection:
-            await given.add_answers(connection, tenant, request)
+            return pb.DeleteJobResponse(
+                deleted_jobs=await sharing.delete(connection, who.tenant, request.job)
+            )
+
+    async def FlagVerdict(self, request: pb.FlagVerdictRequest, who: Principal) -> pb.Flag:
+        async with self._database.connect() as connection:
+            return await verdicts.flag(connection, who, request.flag)
+
+    async def ListFlags(self, request: pb.ListFlagsRequest, who: Principal) -> pb.ListFlagsResponse:
+        async with self._database.connect() as connection:
+            return await verdicts.list_flags(connection, who, request)
+
+    async def ResolveFlag(self, request: pb.ResolveFlagRequest, who: Principal) -> pb.Flag:
+        async with self._database.connect() as connection:
+            return await verdicts.resolve(connection, request)
+
+    async def AddAnswers(self, request: pb.AddAnswersRequest, who: Principal) -> pb.AddAnswersResponse:
+        async with self._database.transaction() as connection:
+            await given.add_answers(connection, who.tenant, request)
         return pb.AddAnswersResponse()
 
-    async def PutEndpoint(self, request: pb.PutEndpointRequest, tenant: str) -> pb.Endpoint:
-        return await endpoints.put(self._node, tenant, request.endpoint)
+    async def PutEndpoint(self, request: pb.PutEndpointRequest, who: Principal) -> pb.Endpoint:
+        return await endpoints.put(self._node, who.tenant, request.endpoint)
 
-    async def ListEndpoints(self, request: pb.ListEndpointsRequest, tenant: str) -> pb.ListEndpointsResponse:
-        return await endpoints.list_page(self._node, request)
+    async def ListEndpoints(
+        self, request: pb.ListEndpointsRequest, who: Principal
+    ) -> pb.ListEndpointsResponse:
+        return await endpoints.list_page(self._node, who, request)
 
 
 def role(node: Node) -> Role:
@@ -61,5 +86,6 @@ def role(node: Node) -> Role:
         pb.DESCRIPTOR.services_by_name["JobService"],
         Servicer(node),
         owners=[Owner(node, store.QUEUE, planner.step)],
-        loops=[partial(sweep_for_ever, node)],
+        loops=[partial(sweep_for_ever, node), partial(webhooks.notify_for_ever, node)],
+        last_steps=[partial(webhooks.notify_now, node)],
     )

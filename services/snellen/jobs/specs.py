@@ -1,13 +1,15 @@
 """Checks a job's spec and fills it in, with everything that the job needs in order to start."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from snellen.core import limits, prompts
 from snellen.core.checks import check_count, check_metadata, check_range, check_text
 from snellen.core.errors import InvalidArgument
 from snellen.core.stats.gate import GATE_METRICS
+from snellen.jobs import protocols, webhooks
 from snellen.jobs.given import Source, check_reference
-from snellen.jobs.plans import Plan, open_sources
+from snellen.jobs.plans import Plan, open_sources, shape_of
 from snellen.jobs.survey import Survey, survey
 from snellen.runtime import models
 from snellen.runtime.database import Connection
@@ -15,13 +17,15 @@ from snellen.runtime.ledger import lanes
 from snellen.runtime.ledger.records import NewLane
 from snellen.runtime.messages import copy_of, digest, to_dict
 from snellen.runtime.node import Node
-from snellen.runtime.peers import ask
+from snellen.runtime.principal import Principal
+from snellen.runtime.secrets import Sealed
 from snellen.runtime.stages import STAGE_ROLES, given_lane
 from snellen.v1 import jobs_pb2 as pb
 from snellen.v1.model_pb2 import Model
-from snellen.v1.rubrics_pb2 import Benchmark, GetBenchmarkRequest
+from snellen.v1.rubrics_pb2 import VISIBILITY_HIDDEN, VISIBILITY_PRIVATE, Benchmark
 
 MIN_COVERAGE = 0.98
+ACCESS_COLUMNS = ("benchmark_tenant", "baseline_tenant", "hidden", "official", "published")
 MODEL_ROLES = ("model", "baseline", "judge")
 
 
@@ -32,13 +36,28 @@ class Draft:
     lanes: dict[str, NewLane]
     warnings: list[str]
     overrides: list[pb.Override]
+    access: dict[str, Any]  # by ACCESS_COLUMNS
     survey: Survey | None = None
+    webhook: Sealed | None = None
+
+    def judge_calls(self) -> int:
+        """At most."""
+        if self.survey:
+            return sum(count for stage, count in self.survey.calls.items() if STAGE_ROLES[stage] == "judge")
+        shape = shape_of(self.spec)
+        return (
+            self.protocol.item_count
+            * shape.repeats
+            * (self.lanes["judge"].options["gives_verdicts"] + shape.orders)
+        )
 
 
 def request_hash(spec: pb.JobSpec) -> str:
     """Of all that makes one job differ from another. How an endpoint is reached does not."""
     essence = copy_of(spec)
     essence.ClearField("max_cost")
+    if essence.HasField("webhook"):
+        essence.webhook.ClearField("secret")
     for role in MODEL_ROLES:
         if essence.HasField(role):  # type: ignore[arg-type]
             for name in ("credentials", "limits", "connection"):
@@ -59,6 +78,8 @@ def check_spec(spec: pb.JobSpec) -> None:
     check_metadata("metadata", spec.metadata)
     for role in MODEL_ROLES:
         models.check_settings(role, copy_of(getattr(spec, role)))
+    if spec.no_baseline and spec.HasField("baseline"):
+        raise InvalidArgument("Name a baseline or ask for none, not both.")
     if spec.limit and spec.item_ids:
         raise InvalidArgument("Give a limit or item ids, not both.")
     if spec.HasField("gate"):
@@ -78,15 +99,27 @@ def _check_gate(gate: pb.GateSpec) -> None:
         )
 
 
-async def draft(node: Node, tenant: str, asked: pb.JobSpec, *, count_calls: bool = False) -> Draft:
-    spec = copy_of(asked)
+async def draft(node: Node, who: Principal, asked: pb.JobSpec, *, count_calls: bool = False) -> Draft:
+    spec, tenant = copy_of(asked), who.tenant
     spec.DiscardUnknownFields()
-    benchmark = await ask(
-        node.peers.rubrics.GetBenchmark, GetBenchmarkRequest(benchmark=spec.benchmark), tenant
-    )
-    revision = benchmark.revision
+    benchmark = await node.peers.benchmark(tenant, spec.benchmark)
+    revision, hidden = benchmark.revision, benchmark.visibility == VISIBILITY_HIDDEN
+    protocols.check_allowed(who, spec, benchmark)
+    official = benchmark.visibility != VISIBILITY_PRIVATE and not protocols.departures(spec, benchmark)
+    baseline_tenant = tenant
+    if not (spec.HasField("baseline") or spec.no_baseline) and (
+        baseline := protocols.default_baseline(benchmark)
+    ):
+        spec.baseline.CopyFrom(baseline)
+        baseline_tenant = benchmark.tenant
+    webhook = await webhooks.seal(node, spec.webhook) if spec.HasField("webhook") else None
     async with node.database.connect() as connection:
-        sources = await open_sources(connection, tenant, spec)
+        sources = await open_sources(connection, tenant, spec, baseline_tenant)
+        reused = any(source.hidden for source in sources.values())
+        who.refuse_hidden(reused and not hidden, "use a job on it elsewhere")
+        who.refuse_hidden(
+            hidden and "against" in sources and not sources["against"].hidden, "gate against that"
+        )
         new_lanes = await _lanes(node, connection, tenant, spec, benchmark, sources)
     for source in sources.values():
         check_reference(source, revision)
@@ -98,7 +131,11 @@ async def draft(node: Node, tenant: str, asked: pb.JobSpec, *, count_calls: bool
         pairs=spec.HasField("baseline"),
         fresh=spec.fresh_verdicts,
     )
-    made = Draft(spec, _protocol(spec, benchmark, new_lanes["judge"]), new_lanes, _cost_warnings(spec), [])
+    access = dict(
+        zip(ACCESS_COLUMNS, (benchmark.tenant, baseline_tenant, hidden, official, False), strict=True)
+    )
+    protocol = _protocol(spec, benchmark, new_lanes["judge"])
+    made = Draft(spec, protocol, new_lanes, _cost_warnings(spec), [], access, webhook=webhook)
     has_rubrics = bool(revision.rubric_count)
     if count_calls or sources or spec.limit or spec.item_ids:
         found = await survey(node, Plan(tenant, spec, made.protocol, sources), revision.item_count)

@@ -4,7 +4,7 @@ from snellen.core.errors import NotFound
 from snellen.runtime.database import Connection, Row, load_queries
 
 SQL = load_queries(__file__)
-QUEUE = "jobs"
+QUEUE, ID_PREFIX = "jobs", "job"
 
 
 async def find(connection: Connection, tenant: str, reference: str) -> Row:

@@ -1,15 +1,18 @@
 -- name: find_job
 select j.*, array(select name from labels where job_id = j.id order by name) as labels,
-       (select id from jobs where parent_job = j.id) as superseded_by
+       (select id from jobs where parent_job = j.id) as superseded_by,
+       (select status from webhooks where job_id = j.id) as webhook_status
 from jobs j
 where j.tenant = %(tenant)s and j.id = coalesce(
     (select job_id from labels where tenant = %(tenant)s and name = %(reference)s), %(reference)s)
 
 -- name: list_jobs
 select j.*, array(select name from labels where job_id = j.id order by name) as labels,
-       (select id from jobs where parent_job = j.id) as superseded_by
+       (select id from jobs where parent_job = j.id) as superseded_by,
+       (select status from webhooks where job_id = j.id) as webhook_status
 from jobs j
-where j.tenant = %(tenant)s and j.number < %(before)s and %(benchmark)s in ('', j.benchmark)
+where (j.tenant = %(tenant)s or j.published and %(with_published)s) and j.number < %(before)s
+      and %(benchmark)s in ('', j.benchmark) and %(benchmark_tenant)s in ('', j.benchmark_tenant)
       and %(revision)s in ('', j.revision) and %(protocol_id)s in ('', j.protocol_id)
 order by j.number desc limit %(limit)s
 
@@ -21,10 +24,11 @@ select id, request_hash from jobs where tenant = %(tenant)s and request_id = %(r
 
 -- name: add_job
 insert into jobs (id, tenant, request_id, request_hash, benchmark, revision, protocol_id, spec, protocol,
-                  warnings, overrides, parent_job, copy_failures)
+                  warnings, overrides, parent_job, copy_failures, benchmark_tenant, baseline_tenant,
+                  hidden, official, published)
 values (%(id)s, %(tenant)s, nullif(%(request_id)s, ''), %(request_hash)s, %(benchmark)s, %(revision)s,
         %(protocol_id)s, %(spec)s, %(protocol)s, %(warnings)s::text[], %(overrides)s, %(parent_job)s,
-        %(copy_failures)s)
+        %(copy_failures)s, %(benchmark_tenant)s, %(baseline_tenant)s, %(hidden)s, %(official)s, %(published)s)
 
 -- name: set_spec
 update jobs set spec = %(spec)s where id = %(id)s
@@ -69,3 +73,68 @@ select found.answer from unnest(%(item_ids)s::text[]) as wanted(id), lateral (
     select answer from given_answers
     where tenant = %(tenant)s and answer_set = %(id)s and item_id = wanted.id offset 0
 ) as found
+
+-- name: lock_tenant
+select pg_advisory_xact_lock(hashtextextended('tenant ' || %(tenant)s, 0))
+
+-- name: family
+with recursive family as (
+    select id, parent_job from jobs where id = %(id)s
+    union
+    select j.id, j.parent_job from family f, lateral (
+        select id, parent_job from jobs where id = f.parent_job
+        union all
+        select id, parent_job from jobs where parent_job = f.id
+    ) as j
+)
+select id from family
+
+-- name: users_of
+select id from jobs
+where array[spec #>> '{model,answers,job}', spec #>> '{baseline,answers,job}', spec #>> '{gate,against,job}',
+            spec #>> '{baseline,answers,baseline_of}'] && %(ids)s::text[]
+
+-- name: set_published
+update jobs set published = %(published)s where id = any(%(ids)s)
+
+-- name: add_webhook
+insert into webhooks (job_id, url, key_id, credentials, due_time)
+values (%(id)s, %(url)s, %(key_id)s, %(credentials)s, now())
+
+-- name: copy_webhook
+insert into webhooks (job_id, url, key_id, credentials, due_time)
+select %(id)s, url, key_id, credentials, now() from webhooks where job_id = %(parent)s
+
+-- name: rearm_webhook
+update webhooks set due_time = now(), attempts = 0 where job_id = %(id)s
+
+-- name: due_webhooks
+select job_id from webhooks where due_time <= now()
+
+-- name: claim_webhooks
+update webhooks set due_time = now() + make_interval(secs => %(seconds)s), attempts = attempts + 1
+where job_id = any(%(ids)s::text[]) and due_time <= now()
+returning *
+
+-- name: settle_webhook
+update webhooks set due_time = now() + make_interval(secs => %(pause)s::int), status = %(status)s
+where job_id = %(id)s and due_time = %(claimed)s
+
+-- name: put_flag
+insert into flags (id, tenant, job, item_id, sample, rubric_id, reason)
+values (%(id)s, %(tenant)s, %(job)s, %(item_id)s, %(sample)s, %(rubric_id)s, %(reason)s)
+on conflict (job, item_id, sample, rubric_id) do update set reason = excluded.reason, resolution = ''
+returning *
+
+-- name: list_flags
+select f.* from flags f
+where number < %(before)s and %(tenant)s in ('', tenant) and (resolution = '' or not %(only_open)s)
+      and (%(with_hidden)s or not (select hidden from jobs where id = f.job))
+order by number desc limit %(limit)s
+
+-- name: resolve_flag
+update flags set resolution = %(resolution)s where id = %(id)s returning *
+
+-- name: close_flag
+update flags set resolution = %(resolution)s
+where job = %(job)s and item_id = %(item_id)s and sample = %(sample)s and rubric_id = %(rubric_id)s

@@ -11,14 +11,12 @@ from snellen.runtime.ledger import runs
 from snellen.runtime.ledger.records import Run, RunState
 from snellen.runtime.messages import digest, from_dict
 from snellen.runtime.node import Node
-from snellen.runtime.peers import ask
+from snellen.runtime.principal import SERVICE, Principal
 from snellen.runtime.stages import STAGE_ROLES
 from snellen.v1 import jobs_pb2 as pb
-from snellen.v1.rubrics_pb2 import GetBenchmarkRequest
 
 _STAGES = ("probe", *STAGE_ROLES)
 _WATCH_SECONDS, _LONGEST_WATCH = 30, 60
-_NEWEST = 2**63 - 1
 
 
 def _state(run: Run) -> "pb.JobState.ValueType":
@@ -49,6 +47,7 @@ def _message(row: Row, run: Run) -> pb.Job:
         superseded_by=row["superseded_by"],
         overrides=[from_dict(pb.Override, each) for each in row["overrides"]],
         request_id=row["request_id"],
+        **{name: row[name] for name in ("published", "hidden", "official", "webhook_status")},
         etag=_etag(row, run),
     )
     job.create_time.FromDatetime(run.create_time)
@@ -57,25 +56,48 @@ def _message(row: Row, run: Run) -> pb.Job:
     return job
 
 
+def shown_to(who: Principal, job: pb.Job) -> pb.Job:
+    """A judge's error may quote the rubrics that it was sent."""
+    if job.hidden and who.is_vendor:
+        if job.HasField("error"):
+            job.error.detail = _without_judge(job.error.detail)
+        job.waiting_for = _without_judge(job.waiting_for)
+        del job.overrides[:]
+    return job
+
+
+def _without_judge(text: str) -> str:
+    before, found, _ = text.partition("The judge ")
+    return before + "The judge is failing. The operator can see why." * bool(found)
+
+
 async def get(connection: Connection, tenant: str, reference: str) -> pb.Job:
     row = await store.find(connection, tenant, reference)
     return _message(row, await runs.get(connection, row["id"]))
 
 
-async def list_page(node: Node, tenant: str, request: pb.ListJobsRequest) -> pb.ListJobsResponse:
-    filters = {"benchmark": "", "revision": "", "protocol_id": request.protocol_id}
+async def list_page(node: Node, who: Principal, request: pb.ListJobsRequest) -> pb.ListJobsResponse:
+    tenant, with_published = who.tenant, request.with_published and who.role == SERVICE
+    filters = {"benchmark": "", "benchmark_tenant": "", "revision": "", "protocol_id": request.protocol_id}
     if request.benchmark:
-        found = await ask(
-            node.peers.rubrics.GetBenchmark, GetBenchmarkRequest(benchmark=request.benchmark), tenant
+        found = await node.peers.benchmark(tenant, request.benchmark)
+        filters.update(
+            benchmark=found.name,
+            benchmark_tenant=found.tenant,
+            revision=found.revision.id if "@" in request.benchmark else "",
         )
-        filters.update(benchmark=found.name, revision=found.revision.id if "@" in request.benchmark else "")
     size, listing = paging.page_size(request.page_size), f"jobs/{filters}/{request.state}"
-    before = int(paging.read_token(request.page_token, listing) or _NEWEST)
+    before = paging.read_number(request.page_token, listing, paging.NEWEST)
     matches: list[tuple[int, pb.Job]] = []
     async with node.database.connect() as connection:
         while len(matches) <= size and (
             rows := await SQL["list_jobs"].all(
-                connection, tenant=tenant, before=before, limit=size + 1, **filters
+                connection,
+                tenant=tenant,
+                before=before,
+                limit=size + 1,
+                with_published=with_published,
+                **filters,
             )
         ):
             found_runs = await runs.get_many(connection, [row["id"] for row in rows])
@@ -85,7 +107,7 @@ async def list_page(node: Node, tenant: str, request: pb.ListJobsRequest) -> pb.
             before = rows[-1]["number"]
     page = paging.fitting(matches[:size], lambda match: match[1].ByteSize())
     token = paging.make_token(page[-1][0], listing) if len(matches) > len(page) else ""
-    return pb.ListJobsResponse(jobs=[job for _, job in page], next_page_token=token)
+    return pb.ListJobsResponse(jobs=[shown_to(who, job) for _, job in page], next_page_token=token)
 
 
 async def watch(node: Node, tenant: str, request: pb.WatchJobRequest) -> pb.Job:

@@ -12,18 +12,18 @@ from snellen.runtime.batch import run_batch
 from snellen.runtime.ledger import calls
 from snellen.runtime.ledger.records import NewPosition, Position
 from snellen.runtime.node import Node
-from snellen.runtime.peers import ask, pages
+from snellen.runtime.principal import Principal
 from snellen.runtime.stages import Known, Shape, calls_for, given_lane
 from snellen.v1 import judging_pb2 as pb
 from snellen.v1.results_pb2 import Answer
-from snellen.v1.rubrics_pb2 import Benchmark, GetBenchmarkRequest, ListItemsRequest
+from snellen.v1.rubrics_pb2 import VISIBILITY_HIDDEN, Benchmark, ListItemsRequest
 
 Request = pb.ScoreAnswersRequest | pb.ComparePairsRequest
 
 
-async def score_answers(node: Node, tenant: str, request: pb.ScoreAnswersRequest) -> list[pb.AnswerScore]:
+async def score_answers(node: Node, who: Principal, request: pb.ScoreAnswersRequest) -> list[pb.AnswerScore]:
     check_count("answers", request.answers, limits.BATCH_SIZE)
-    benchmark, stored = await _stored(node, tenant, request, [each.item_id for each in request.answers])
+    benchmark, stored = await _stored(node, who, request, [each.item_id for each in request.answers])
     positions = []
     for place, each in enumerate(request.answers):
         try:
@@ -32,13 +32,13 @@ async def score_answers(node: Node, tenant: str, request: pb.ScoreAnswersRequest
         except InvalidArgument as error:
             raise InvalidArgument(f"answers[{place}]: {error}") from None
         positions.append(NewPosition(place, subject, calls_for(subject, Shape(), known)))
-    return [_answer_score(each) for each in await _judge(node, tenant, request, benchmark, positions)]
+    return [_answer_score(each) for each in await _judge(node, who, request, benchmark, positions)]
 
 
-async def compare_pairs(node: Node, tenant: str, request: pb.ComparePairsRequest) -> list[pb.PairScore]:
+async def compare_pairs(node: Node, who: Principal, request: pb.ComparePairsRequest) -> list[pb.PairScore]:
     check_count("pairs", request.pairs, limits.BATCH_SIZE)
     check_range("orders", request.orders, 0, 2)
-    benchmark, stored = await _stored(node, tenant, request, [each.item_id for each in request.pairs])
+    benchmark, stored = await _stored(node, who, request, [each.item_id for each in request.pairs])
     shape, positions = Shape(orders=request.orders or 2), []
     for place, each in enumerate(request.pairs):
         try:
@@ -50,7 +50,7 @@ async def compare_pairs(node: Node, tenant: str, request: pb.ComparePairsRequest
         except InvalidArgument as error:
             raise InvalidArgument(f"pairs[{place}]: {error}") from None
         positions.append(NewPosition(place, subject, calls_for(subject, shape, known)))
-    return [_pair_score(each, shape) for each in await _judge(node, tenant, request, benchmark, positions)]
+    return [_pair_score(each, shape) for each in await _judge(node, who, request, benchmark, positions)]
 
 
 def _given(text: str) -> Result:
@@ -60,7 +60,7 @@ def _given(text: str) -> Result:
 
 
 async def _stored(
-    node: Node, tenant: str, request: Request, item_ids: Sequence[str]
+    node: Node, who: Principal, request: Request, item_ids: Sequence[str]
 ) -> tuple[Benchmark, dict[str, Input]]:
     wanted = set(item_ids) - {""}
     if not request.benchmark:
@@ -68,14 +68,15 @@ async def _stored(
             raise InvalidArgument("An item_id needs a benchmark.")
         return Benchmark(), {}
     rubrics = node.peers.rubrics
-    benchmark = await ask(rubrics.GetBenchmark, GetBenchmarkRequest(benchmark=request.benchmark), tenant)
+    benchmark = await node.peers.benchmark(who.tenant, request.benchmark)
+    who.refuse_hidden(benchmark.visibility == VISIBILITY_HIDDEN, "have answers scored outside a job")
     revision = benchmark.revision.id
     found: dict[str, Input] = {}
     if wanted:
         listing = ListItemsRequest(
             benchmark=f"{benchmark.name}@{revision}", item_ids=wanted, page_size=limits.PAGE_SIZE
         )
-        async for page in pages(rubrics.ListItems, listing, tenant):
+        async for page in node.peers.pages(rubrics.ListItems, listing, who.tenant):
             found |= {item.id: items.input_of(item, revision) for item in page.items}
     if unknown := wanted - found.keys():
         raise NotFound(f"{benchmark.name} has no item {min(unknown)[:100]!r}.", "ITEM_NOT_FOUND")
@@ -105,17 +106,18 @@ async def _pair_subject(pair: pb.PairToCompare, stored: dict[str, Input]) -> Inp
 
 
 async def _judge(
-    node: Node, tenant: str, request: Request, benchmark: Benchmark, positions: list[NewPosition]
+    node: Node, who: Principal, request: Request, benchmark: Benchmark, positions: list[NewPosition]
 ) -> list[Position]:
+    models.check_may_judge(who, request.judge)
     model = models.judge_or_default(request.judge, benchmark.default_judge)
     async with node.database.connect() as connection:
-        judge = await models.lane_for(node, connection, tenant, "judge", model)
+        judge = await models.lane_for(node, connection, who.tenant, "judge", model)
     pairs = isinstance(request, pb.ComparePairsRequest)
     models.set_judging(
         judge, request.judge_prompts, rubrics=not pairs, pairs=pairs, fresh=request.fresh_verdicts
     )
     judge.probed = False  # a training loop would pay for it at every step
-    run = await run_batch(node, tenant, [given_lane("model"), given_lane("baseline"), judge], positions)
+    run = await run_batch(node, who, [given_lane("model"), given_lane("baseline"), judge], positions)
     return [position async for position in calls.read_all(node.database, run.id)]
 
 

@@ -8,6 +8,7 @@ from snellen.core.errors import InvalidArgument, NotFound
 from snellen.core.images import to_pictures
 from snellen.rubrics.store import SQL
 from snellen.runtime.database import Connection, Database
+from snellen.runtime.principal import Principal
 from snellen.v1 import rubrics_pb2 as pb
 
 
@@ -47,9 +48,15 @@ async def put(database: Database, tenant: str, files: list[bytes]) -> list[pb.Pu
     return [result for result, _ in examined]
 
 
-async def get(connection: Connection, tenant: str, request: pb.GetImageRequest) -> pb.Image:
+async def get(connection: Connection, who: Principal, request: pb.GetImageRequest) -> pb.Image:
     query = SQL["get_original" if request.original else "get_pictures"]
-    rows = await query.all(connection, tenant=tenant, revision=request.revision, sha256=request.sha256)
+    rows = await query.all(
+        connection,
+        tenant=who.tenant,
+        with_hidden=not who.is_vendor,
+        revision=request.revision,
+        sha256=request.sha256,
+    )
     if not rows:
         raise NotFound("That revision has no such image.", "IMAGE_NOT_FOUND")
     image = pb.Image(sha256=request.sha256)

@@ -6,11 +6,12 @@ from psycopg.types.json import Jsonb
 
 from snellen.core import limits
 from snellen.core.checks import check_count, check_name, check_range, check_text
-from snellen.core.errors import AlreadyExists, FailedPrecondition, InvalidArgument, NotFound
+from snellen.core.errors import AlreadyExists, FailedPrecondition, InvalidArgument, NotFound, PermissionDenied
 from snellen.rubrics import canonical, images
 from snellen.rubrics.store import SQL
 from snellen.runtime.database import Connection, Row
 from snellen.runtime.messages import to_dict
+from snellen.runtime.principal import OPERATOR, Principal
 from snellen.v1 import rubrics_pb2 as pb
 
 
@@ -68,12 +69,20 @@ async def add_items(connection: Connection, tenant: str, request: pb.AddItemsReq
     return sorted(problems, key=lambda each: each.position)
 
 
-async def commit(connection: Connection, tenant: str, request: pb.CommitImportRequest) -> str:
+async def commit(connection: Connection, who: Principal, request: pb.CommitImportRequest) -> str:
     """Returns NAME@REVISION."""
+    tenant = who.tenant
     staged = await _lock(connection, tenant, request.import_id)
     name = staged["benchmark"]
     if staged["revision"]:
         return f"{name}@{staged['revision']}"
+    own = [
+        row
+        for row in await SQL["find_benchmark"].all(connection, tenant=tenant, name=name)
+        if row["tenant"] == tenant
+    ]
+    if own and own[0]["visibility"] != "private" and who.role != OPERATOR:
+        raise PermissionDenied(f"{name} is shared, so only an operator can give it a new revision.")
     check_range("item_count", request.item_count, 1, limits.ITEMS)
     found = await SQL["import_digest"].one(connection, id=request.import_id)
     if (found["count"], found["last"]) != (request.item_count, request.item_count - 1):

@@ -10,17 +10,14 @@ insert into pictures (tenant, sha256, page, media_type, data)
 values (%(tenant)s, %(sha256)s, %(page)s, %(media_type)s, %(data)b)
 
 -- name: get_pictures
-select media_type,
-       coalesce(data, (select data from images where tenant = %(tenant)s and sha256 = %(sha256)s)) as data
-from pictures
-where tenant = %(tenant)s and sha256 = %(sha256)s and exists (
-    select from revision_images where tenant = %(tenant)s and sha256 = %(sha256)s and revision = %(revision)s)
+select media_type, coalesce(data, (select data from images i where i.tenant = p.tenant and i.sha256 = p.sha256)) as data
+from pictures p
+where sha256 = %(sha256)s and tenant = image_owner(%(tenant)s, %(revision)s, %(sha256)s, %(with_hidden)s)
 order by page
 
 -- name: get_original
 select data from images
-where tenant = %(tenant)s and sha256 = %(sha256)s and exists (
-    select from revision_images where tenant = %(tenant)s and sha256 = %(sha256)s and revision = %(revision)s)
+where sha256 = %(sha256)s and tenant = image_owner(%(tenant)s, %(revision)s, %(sha256)s, %(with_hidden)s)
 
 -- name: drop_old_imports
 delete from imports where create_time < now() - interval '1 day'
@@ -82,8 +79,15 @@ insert into benchmarks (tenant, name, revisions) values (%(tenant)s, %(name)s, a
 on conflict (tenant, name) do update
 set revisions = array_prepend(%(revision)s, array_remove(benchmarks.revisions, %(revision)s))
 
+-- name: find_benchmark
+select * from benchmarks where tenant = %(tenant)s and name = %(name)s
+union all
+select * from benchmarks where name = %(name)s and visibility <> 'private' and tenant <> %(tenant)s
+
 -- name: list_benchmarks
-select * from benchmarks where tenant = %(tenant)s and name >= %(first)s order by name limit %(limit)s
+select distinct on (name) * from benchmarks
+where (tenant = %(tenant)s or visibility <> 'private') and name >= %(first)s
+order by name, tenant <> %(tenant)s limit %(limit)s
 
 -- name: get_revision
 select summary, create_time from revisions where tenant = %(tenant)s and id = %(revision)s
@@ -91,7 +95,9 @@ select summary, create_time from revisions where tenant = %(tenant)s and id = %(
 -- name: update_benchmark
 update benchmarks
 set default_judge = coalesce(%(default_judge)s, default_judge),
-    baseline_job = coalesce(%(baseline_job)s, baseline_job)
+    baseline_job = coalesce(%(baseline_job)s, baseline_job),
+    default_baseline = coalesce(%(default_baseline)s, default_baseline),
+    visibility = coalesce(%(visibility)s, visibility)
 where tenant = %(tenant)s and name = %(name)s
 
 -- name: list_items

@@ -7,18 +7,24 @@ from collections.abc import Sequence
 import psycopg
 
 from snellen.core.errors import Unavailable
+from snellen.runtime import quotas
 from snellen.runtime.ledger import calls, runs
 from snellen.runtime.ledger.records import NewLane, NewPosition, Run, RunState
 from snellen.runtime.node import Node
+from snellen.runtime.principal import Principal
 
 
 async def run_batch(
-    node: Node, tenant: str, lanes: Sequence[NewLane], positions: Sequence[NewPosition]
+    node: Node, who: Principal, lanes: Sequence[NewLane], positions: Sequence[NewPosition]
 ) -> Run:
     """Returns the finished run. If the caller goes away, no more of its calls are made."""
     run_id = runs.new_id("batch")
     async with node.database.transaction() as connection:
-        await runs.create(connection, run_id, tenant, lanes, owner=None, host=node.host)
+        verdicts = [
+            call for each in positions for call in each.calls if call.role == "judge" and not call.result
+        ]
+        await quotas.book(connection, who, quotas.JUDGE_CALLS, len(verdicts))
+        await runs.create(connection, run_id, who.tenant, lanes, owner=None, host=node.host)
         await calls.add(connection, run_id, positions)
         wakes = await runs.endpoint_wakes(connection, run_id)
         if not wakes:

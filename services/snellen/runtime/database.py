@@ -20,19 +20,20 @@ Row = DictRow
 _SESSION = "set enable_seqscan = off; set enable_bitmapscan = off; set jit = off"
 
 
-async def _configure(connection: Connection) -> None:
-    set_json_dumps(orjson.dumps, connection)
-    set_json_loads(orjson.loads, connection)
-    await connection.execute(_SESSION)
-
-
 class Database:
-    def __init__(self, url: str, size: int = 8) -> None:
+    def __init__(self, url: str, lease_seconds: float, size: int = 8) -> None:
+        async def configure(connection: Connection) -> None:
+            set_json_dumps(orjson.dumps, connection)
+            set_json_loads(orjson.loads, connection)
+            # A process that freezes in a transaction would otherwise hold its endpoint's lock for ever.
+            patience = f"set idle_in_transaction_session_timeout = {int(1000 * lease_seconds)}"
+            await connection.execute(f"{_SESSION}; {patience}".encode())
+
         self._pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
             url,
             connection_class=Connection,
             kwargs={"autocommit": True, "row_factory": dict_row, "client_encoding": "utf8"},
-            configure=_configure,
+            configure=configure,
             min_size=2,
             max_size=size,
             timeout=10,
@@ -53,6 +54,8 @@ class Database:
         connection = await self._pool.getconn()
         try:
             yield connection
+        except psycopg.errors.IdleInTransactionSessionTimeout as error:
+            raise psycopg.OperationalError(str(error)) from error
         finally:
             broken = connection.broken
             await self._pool.putconn(connection)

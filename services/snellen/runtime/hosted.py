@@ -14,7 +14,7 @@ from snellen.runtime.caller import Caller
 from snellen.runtime.ledger import endpoints
 from snellen.runtime.ledger.records import Claim, Settlement
 from snellen.runtime.node import Node
-from snellen.runtime.peers import DEFAULT_TENANT
+from snellen.runtime.principal import DEFAULT_TENANT
 from snellen.runtime.secrets import Sealed
 from snellen.runtime.vllm import Engine
 from snellen.runtime.worker import Worker

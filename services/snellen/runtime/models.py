@@ -5,7 +5,7 @@ import re
 from snellen.core import limits, prompts
 from snellen.core.calls import Options
 from snellen.core.checks import check_name, check_range, check_text
-from snellen.core.errors import FailedPrecondition, InvalidArgument
+from snellen.core.errors import FailedPrecondition, InvalidArgument, PermissionDenied
 from snellen.core.urls import base_url
 from snellen.runtime.backends import local
 from snellen.runtime.backends.remote import check_model
@@ -14,6 +14,7 @@ from snellen.runtime.ledger import endpoints
 from snellen.runtime.ledger.records import NewLane
 from snellen.runtime.messages import copy_of, digest, to_dict
 from snellen.runtime.node import Node
+from snellen.runtime.principal import Principal
 from snellen.v1.jobs_pb2 import JudgePrompts
 from snellen.v1.model_pb2 import Model
 
@@ -56,6 +57,20 @@ def fill_limits(model: Model) -> None:
         model.limits.concurrency = model.limits.concurrency or (1 if model.local else CONCURRENCY)
 
 
+def check_may_call(who: Principal, model: Model) -> None:
+    """For a model in any role but the judge's, whose calls a quota bounds."""
+    if who.is_vendor and (model.endpoint or model.local):
+        raise PermissionDenied(
+            "A vendor can use the operator's models only as judges. Give a URL of your own."
+        )
+
+
+def check_may_judge(who: Principal, judge: Model) -> None:
+    """A request that breaks a shared judge would pause it for every tenant."""
+    if who.is_vendor and not judge.url and judge.sampling.extra_body.fields:
+        raise PermissionDenied("A vendor cannot add fields to the requests of the operator's judge.")
+
+
 def check_endpoint_name(name: str) -> None:
     check_name("An endpoint's name", name)
     if name == "local":
@@ -86,6 +101,8 @@ async def lane_for(node: Node, connection: Connection, tenant: str, role: str, a
         raise InvalidArgument(f"The {role} takes credentials and connection settings only with a URL.")
     if source == "url":
         address = model.url
+        if node.guard:
+            await node.guard.check(f"The {role}'s address", model.credentials.proxy or model.url)
         lane.sealed = node.keyring.seal(model.credentials)
     elif source == "local":
         address = _resolve_local(node, role, model)
@@ -113,7 +130,7 @@ def _inherit(model: Model, named: Model) -> None:
     sampling = copy_of(named.sampling)
     sampling.MergeFrom(model.sampling)
     model.sampling.CopyFrom(sampling)
-    model.limits.timeout_seconds = model.limits.timeout_seconds or named.limits.timeout_seconds
+    model.limits.timeout_seconds = named.limits.timeout_seconds
     if named.HasField("prices") and not model.HasField("prices"):
         model.prices.CopyFrom(named.prices)
 
@@ -158,6 +175,6 @@ def set_judging(lane: NewLane, templates: JudgePrompts, *, rubrics: bool, pairs:
             pairwise_template=templates.pairwise,
             fresh_verdicts=fresh,
             sees_images=pairs,
-            gives_verdicts=rubrics and lane.model.local != local.ENTAILMENT_JUDGE,  # it needs no JSON
+            gives_verdicts=rubrics,
         )
     )

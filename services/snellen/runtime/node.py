@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Coroutine, Iterable
 from typing import Any
 
@@ -11,6 +12,7 @@ from snellen.runtime.backends.local import local_backend
 from snellen.runtime.backends.remote import RemoteBackend
 from snellen.runtime.broker import Broker
 from snellen.runtime.database import Database
+from snellen.runtime.guard import Guard
 from snellen.runtime.ledger import workers
 from snellen.runtime.peers import Peers
 from snellen.runtime.pictures import Pictures
@@ -27,21 +29,30 @@ class Node:
         self.settings, self.worker_id, self.host = settings, worker_id, host
         self.hosting: int | None = None  # the endpoint whose model it hosts, while that is healthy
         self.keyring = Keyring(settings.secret_keys.get_secret_value())
-        self.database = Database(settings.database_url.get_secret_value())
+        self.database = Database(settings.database_url.get_secret_value(), settings.lease_seconds)
         self.broker = Broker(settings.broker_url.get_secret_value())
         self.peers = Peers(settings)
         self.pictures = Pictures(self.peers)
-        self._sessions = Sessions()
+        self.lease_end = 0.0  # by the monotonic clock
+        # Whoever runs an embedded stack is its user, and may call any address.
+        self.guard = None if host else Guard(settings.allowed_networks)
+        self._trusted = Sessions()
+        self.sessions = Sessions(self.guard) if self.guard else self._trusted  # for addresses that users give
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def backend(self, model: Model, adaptations: Iterable[str] = ()) -> Backend:
-        return local_backend(model) if model.local else RemoteBackend(model, self._sessions, adaptations)
+    def backend(self, model: Model, adaptations: Iterable[str] = (), *, named: bool) -> Backend:
+        """A named endpoint's address is the operator's, and so may be a private one."""
+        if model.local:
+            return local_backend(model)
+        return RemoteBackend(model, self._trusted if named else self.sessions, adaptations)
 
     async def renew_lease(self) -> None:
+        end = time.monotonic() + self.settings.lease_seconds
         async with self.database.connect() as connection:
             await workers.renew(
                 connection, self.worker_id, self.host, self.hosting, self.settings.lease_seconds
             )
+        self.lease_end = end
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Runs in the background until it ends or the node closes."""
@@ -63,6 +74,7 @@ class Node:
     async def close(self) -> None:
         self.broker.close()
         await self.cancel_tasks()
-        await self._sessions.close()
+        await self.sessions.close()
+        await self._trusted.close()
         await self.peers.close()
         await self.database.close()

@@ -5,13 +5,19 @@ from typing import Any, TypeVar
 
 import grpc
 
+from snellen.runtime import tls
+from snellen.runtime.principal import SERVICE, Principal, to_headers
 from snellen.runtime.settings import ROLES, Settings
 from snellen.runtime.status import CHANNEL_OPTIONS, from_status
 from snellen.v1 import jobs_pb2_grpc, rubrics_pb2_grpc, scoring_pb2_grpc
+from snellen.v1.rubrics_pb2 import Benchmark, GetBenchmarkRequest
 
-DEFAULT_TENANT = "default"
-TENANT_HEADER = "snellen-tenant"
 _TIMEOUT = 300
+_OPTIONS = (
+    *CHANNEL_OPTIONS,
+    ("grpc.lb_policy_name", "round_robin"),
+    ("grpc.enable_http_proxy", 0),
+)
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")
@@ -19,9 +25,11 @@ Response = TypeVar("Response")
 
 class Peers:
     def __init__(self, settings: Settings) -> None:
-        options = (*CHANNEL_OPTIONS, ("grpc.lb_policy_name", "round_robin"), ("grpc.enable_http_proxy", 0))
+        self._settings, credentials = settings, tls.grpc_client(settings)
         self.channels = {
-            role: grpc.aio.insecure_channel(settings.address(role), options)
+            role: grpc.aio.secure_channel(settings.address(role), credentials, _OPTIONS)
+            if credentials
+            else grpc.aio.insecure_channel(settings.address(role), _OPTIONS)
             for role in ROLES
             if role != "gateway"
         }
@@ -33,31 +41,30 @@ class Peers:
         for channel in self.channels.values():
             await channel.close()
 
+    async def ask(
+        self, method: "grpc.aio.UnaryUnaryMultiCallable[Request, Response]", request: Request, tenant: str
+    ) -> Response:
+        """Sees all that the tenant can use, hidden rubrics too. The caller checks what reaches a user."""
+        headers = to_headers(Principal(tenant, SERVICE), self._settings)
+        try:
+            return await method(request, metadata=headers, timeout=_TIMEOUT)
+        except grpc.aio.AioRpcError as error:
+            raise from_status(error, _service_of(request)) from None
 
-async def ask(
-    method: "grpc.aio.UnaryUnaryMultiCallable[Request, Response]",
-    request: Request,
-    tenant: str,
-    timeout: float | None = _TIMEOUT,
-    peer: str = "",
-) -> Response:
-    try:
-        return await method(request, metadata=((TENANT_HEADER, tenant),), timeout=timeout)
-    except grpc.aio.AioRpcError as error:
-        raise from_status(error, peer or _service_of(request)) from None
+    async def pages(
+        self, method: "grpc.aio.UnaryUnaryMultiCallable[Request, Response]", request: Request, tenant: str
+    ) -> AsyncIterator[Response]:
+        """Every page of a list, from the request's own token on. Changes the request's token."""
+        paged: Any = request
+        while True:
+            page: Any = await self.ask(method, request, tenant)
+            yield page
+            if not page.next_page_token:
+                return
+            paged.page_token = page.next_page_token
 
-
-async def pages(
-    method: "grpc.aio.UnaryUnaryMultiCallable[Request, Response]", request: Request, tenant: str
-) -> AsyncIterator[Response]:
-    """Every page of a list, from the request's own token on. Changes the request's token."""
-    paged: Any = request
-    while True:
-        page: Any = await ask(method, request, tenant)
-        yield page
-        if not page.next_page_token:
-            return
-        paged.page_token = page.next_page_token
+    async def benchmark(self, tenant: str, reference: str) -> Benchmark:
+        return await self.ask(self.rubrics.GetBenchmark, GetBenchmarkRequest(benchmark=reference), tenant)
 
 
 def _service_of(request: Any) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from snellen.core import images, limits
 from snellen.core.calls import Input
 from snellen.core.chat import Picture
-from snellen.runtime.peers import Peers, ask
+from snellen.runtime.peers import Peers
 from snellen.v1.rubrics_pb2 import GetImageRequest
 
 _CACHE_BYTES = 64 * limits.MIB
@@ -41,7 +41,7 @@ class Pictures:
         return self._fetches[key]
 
     async def _get(self, tenant: str, revision: str, sha: str) -> list[Picture]:
-        image = await ask(
+        image = await self._peers.ask(
             self._peers.rubrics.GetImage, GetImageRequest(revision=revision, sha256=sha), tenant
         )
         return [Picture(each.media_type, each.data) for each in image.pictures]

@@ -74,6 +74,7 @@ class Pump:
         settlements = self._settlements[:]
         held = [claim.id for claim in self._calling.values()] if self._unsure else None
         room = self._worker.room(freed=len(settlements))
+        lease_end = self._node.lease_end
         async with self._node.database.transaction() as connection:
             done = await exchange(connection, self._desk, settlements, room, held)
         del self._settlements[: len(settlements)]
@@ -87,6 +88,7 @@ class Pump:
                 self._timer.cancel()
             self._timer = asyncio.get_running_loop().call_later(done.wait + 0.001, self._wake)
         for claim, work in await self._worker.prepare(done.claims):
+            claim.lease_end = lease_end
             task = asyncio.create_task(work)
             self._calling[task] = claim
             task.add_done_callback(self._on_settled)

@@ -17,3 +17,4 @@ class Role:
     workers: Sequence[Worker] = ()
     owners: Sequence[Owner] = ()
     loops: Sequence[Callable[[], Coroutine[Any, Any, None]]] = ()
+    last_steps: Sequence[Callable[[], Coroutine[Any, Any, None]]] = ()  # before an orderly end

@@ -1,7 +1,7 @@
-"""Serves gRPC services whose methods are `async def Method(self, request, tenant)`."""
+"""Serves gRPC services whose methods are `async def Method(self, request, who)`."""
 
 import logging
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 import grpc
@@ -12,10 +12,12 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from snellen.core.errors import FailedPrecondition, InvalidArgument, SnellenError, Unavailable
-from snellen.runtime.peers import DEFAULT_TENANT, TENANT_HEADER
+from snellen.runtime import principal, tls
+from snellen.runtime.settings import Settings
 from snellen.runtime.status import CHANNEL_OPTIONS, to_status
 
 log = logging.getLogger(__name__)
+Method = Callable[[Any, dict[str, Any]], Any]  # takes a request and its headers
 Context = grpc.aio.ServicerContext[Any, Any]
 
 
@@ -32,15 +34,15 @@ def explain(error: Exception) -> SnellenError:
     return SnellenError(f"Snellen met an internal error ({type(error).__name__}); its log has the details.")
 
 
-def _tenant(context: Context) -> str:
+def _headers(context: Context) -> dict[str, Any]:
     metadata: Any = context.invocation_metadata() or ()
-    return next((str(value) for key, value in metadata if key == TENANT_HEADER), DEFAULT_TENANT)
+    return {key: value for key, value in metadata}  # noqa: C416
 
 
-def unary_handler(method: Callable[[Any, str], Any], **codecs: Any) -> "grpc.RpcMethodHandler[Any, Any]":
+def unary_handler(method: Method, **codecs: Any) -> "grpc.RpcMethodHandler[Any, Any]":
     async def handle(request: Any, context: Context) -> Any:
         try:
-            return await method(request, _tenant(context))
+            return await method(request, _headers(context))
         except Exception as error:
             status = to_status(explain(error))
         return await context.abort(*status)
@@ -48,10 +50,10 @@ def unary_handler(method: Callable[[Any, str], Any], **codecs: Any) -> "grpc.Rpc
     return grpc.unary_unary_rpc_method_handler(handle, **codecs)
 
 
-def stream_handler(method: Callable[[Any, str], Any], **codecs: Any) -> "grpc.RpcMethodHandler[Any, Any]":
+def stream_handler(method: Method, **codecs: Any) -> "grpc.RpcMethodHandler[Any, Any]":
     async def handle(request: Any, context: Context) -> AsyncIterator[Any]:
         try:
-            async for response in method(request, _tenant(context)):
+            async for response in method(request, _headers(context)):
                 yield response
             return
         except Exception as error:
@@ -61,10 +63,15 @@ def stream_handler(method: Callable[[Any, str], Any], **codecs: Any) -> "grpc.Rp
     return grpc.unary_stream_rpc_method_handler(handle, **codecs)
 
 
-def handlers_of(service: ServiceDescriptor, servicer: object) -> grpc.GenericRpcHandler:
+def handlers_of(service: ServiceDescriptor, servicer: object, settings: Settings) -> grpc.GenericRpcHandler:
+    """For callers that hold the internal key, and so are trusted to say whom they act for."""
+
+    def checked(method: Callable[[Any, principal.Principal], Any]) -> Method:
+        return lambda request, headers: method(request, principal.from_headers(headers, settings))
+
     handlers = {
         method.name: (stream_handler if method.server_streaming else unary_handler)(
-            getattr(servicer, method.name),
+            checked(getattr(servicer, method.name)),
             request_deserializer=GetMessageClass(method.input_type).FromString,
             response_serializer=GetMessageClass(method.output_type).SerializeToString,
         )
@@ -76,7 +83,7 @@ def handlers_of(service: ServiceDescriptor, servicer: object) -> grpc.GenericRpc
 class Server:
     """A gRPC server with health checks and reflection."""
 
-    def __init__(self, services: dict[str, grpc.GenericRpcHandler], addresses: Iterable[str]) -> None:
+    def __init__(self, services: dict[str, grpc.GenericRpcHandler], address: str, settings: Settings) -> None:
         # With SO_REUSEPORT, two servers would silently share a port.
         self._server = grpc.aio.server(options=(*CHANNEL_OPTIONS, ("grpc.so_reuseport", 0)))
         self._server.add_generic_rpc_handlers(list(services.values()))
@@ -86,11 +93,14 @@ class Server:
         reflection.enable_server_reflection(
             [*services, health.SERVICE_NAME, reflection.SERVICE_NAME], self._server
         )
-        for address in addresses:
-            try:
+        credentials = tls.grpc_server(settings)
+        try:
+            if credentials:
+                self._server.add_secure_port(address, credentials)
+            else:
                 self._server.add_insecure_port(address)
-            except RuntimeError:
-                raise FailedPrecondition(f"Cannot listen on {address}. Is it in use?") from None
+        except RuntimeError:
+            raise FailedPrecondition(f"Cannot listen on {address}. Is it in use?") from None
 
     async def start(self) -> None:
         await self._server.start()

@@ -41,6 +41,11 @@ class Keyring:
         key_id, cipher = next(iter(self._ciphers.items()))
         return Sealed(key_id, cipher.encrypt(credentials.SerializeToString()))
 
+    @property
+    def key_id(self) -> str:
+        """That of the key that encrypts."""
+        return next(iter(self._ciphers), "")
+
     def unseal(self, sealed: Sealed) -> Credentials:
         if sealed.key_id is None or sealed.credentials is None:
             return Credentials()

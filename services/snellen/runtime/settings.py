@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import platformdirs
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from snellen.core.errors import InvalidArgument
@@ -22,6 +22,11 @@ class Settings(BaseSettings):
     database_url: SecretStr = SecretStr("")
     broker_url: SecretStr = SecretStr("")
     secret_keys: SecretStr = SecretStr("")
+    internal_key: SecretStr = SecretStr("")
+    tls_certificate: FilePath | None = None
+    tls_key: FilePath | None = None
+    tls_ca: FilePath | None = None
+    allowed_networks: str = ""
 
     # Where each role is reached. It listens on the same port, on `listen_host`.
     gateway_address: str = "127.0.0.1:7400"

@@ -15,6 +15,7 @@ CHANNEL_OPTIONS = (
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),
 )
+TENANT_HEADER = "snellen-tenant"
 _TRAILER = "grpc-status-details-bin"
 # gRPC drops trailers past 8 KiB, and the message travels twice, once percent-encoded.
 _MESSAGE_BYTES = 1_500
@@ -45,4 +46,4 @@ def from_status(error: Any, peer: str) -> SnellenError:
 
 def is_passing(error: SnellenError) -> bool:
     """Whether the same request may succeed a moment later."""
-    return error.reason in ("SERVICE_UNAVAILABLE", "DATABASE_UNAVAILABLE")
+    return error.reason in ("SERVICE_UNAVAILABLE", "DATABASE_UNAVAILABLE", "RATE_QUOTA")

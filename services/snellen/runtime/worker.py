@@ -1,6 +1,7 @@
 """Works on one queue's calls."""
 
 import asyncio
+import time
 from collections import OrderedDict
 from collections.abc import Coroutine, Sequence
 from dataclasses import replace
@@ -107,7 +108,7 @@ class Worker:
                 tenant, lane = await lanes.for_worker(connection, claim.lane_id)
             model = copy_of(lane.settings.model)
             model.credentials.CopyFrom(self.node.keyring.unseal(lane.settings.sealed))
-            backend = self.node.backend(self._addressed(model), lane.settings.adaptations)
+            backend = self.node.backend(self._addressed(model), lane.settings.adaptations, named=lane.named)
             self._callers[key] = Caller(tenant, lane.settings, backend, self.node.settings.outage_seconds)
             if len(self._callers) > _CALLERS:
                 self._callers.popitem(last=False)
@@ -131,6 +132,8 @@ class Worker:
             prompt = replace(
                 prompt, pictures=await pictures.fit(shown, caller.lane.model.sampling.max_image_side)
             )
+        if time.monotonic() > claim.lease_end:
+            return Settlement(claim)  # this process was frozen, and another may have made the call since
         settlement = await caller.call(claim, prompt)
         if settlement.result and not settlement.result.failed:
             settlement.cache_key = cache_key

@@ -10,23 +10,28 @@ from snellen.core.checks import check_count, check_range
 from snellen.core.errors import FailedPrecondition
 from snellen.core.stats import benchmark_checks, correlation
 from snellen.runtime.node import Node
+from snellen.runtime.principal import Principal
 from snellen.scoring import judged, rankings, ratings
 from snellen.scoring.judged import Judged
 from snellen.scoring.metrics import metric_message
 from snellen.scoring.rankings import Entry
 from snellen.v1 import leaderboard_pb2 as pb
+from snellen.v1.rubrics_pb2 import VISIBILITY_HIDDEN
 
 _MOST_JOBS = 100
 _LISTED_RUBRICS = 1_000
 
 
-async def check(node: Node, tenant: str, request: pb.CheckBenchmarkRequest) -> pb.BenchmarkCheck:
+async def check(node: Node, who: Principal, request: pb.CheckBenchmarkRequest) -> pb.BenchmarkCheck:
     check_count("human_ratings", request.human_ratings, limits.RATED_MODELS)
     for model, rating in request.human_ratings.items():
         check_range(f"The rating of {model[:100]!r}", rating, -1e12, 1e12)
-    benchmark = await rankings.get_benchmark(node, tenant, request.benchmark)
-    found = await rankings.ranked(node, tenant, f"{benchmark.name}@{benchmark.revision.id}")
-    found = [entry for entry in found if entry.summary.HasField("rubric")]
+    benchmark = await node.peers.benchmark(who.tenant, request.benchmark)
+    found = await rankings.ranked(node, who.tenant, f"{benchmark.name}@{benchmark.revision.id}")
+    found = [entry for entry in found if entry.job.tenant == who.tenant and entry.summary.HasField("rubric")]
+    who.refuse_hidden(
+        benchmark.visibility == VISIBILITY_HIDDEN or any(each.job.hidden for each in found), "check it"
+    )
     tables = [
         rows
         for protocol, rows in rankings.by_protocol(found).items()

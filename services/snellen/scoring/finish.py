@@ -10,12 +10,10 @@ from snellen.runtime.ledger import calls, lanes, runs
 from snellen.runtime.ledger.records import Run, RunState
 from snellen.runtime.messages import to_jsonb
 from snellen.runtime.node import Node
-from snellen.runtime.peers import ask
 from snellen.scoring import gate, judged, report, store
 from snellen.scoring.evidence import Evidence
 from snellen.scoring.metrics import verdict_agreement
 from snellen.v1.jobs_pb2 import Job
-from snellen.v1.rubrics_pb2 import GetBenchmarkRequest
 
 _REMEMBERED = 64
 _LOOK_GROWTH = 1.05  # each look costs as much as the prefix is long
@@ -92,10 +90,7 @@ async def _write_report(node: Node, job: Job, drawn: int) -> None:
         job_lanes = await lanes.of_run(connection, job.id)
     partial = drawn < job.protocol.item_count
     made = await asyncio.to_thread(report.build, job, evidence, job_lanes, partial=partial)
-    request = GetBenchmarkRequest(benchmark=job.spec.benchmark)
-    made.model_labelled = (
-        await ask(node.peers.rubrics.GetBenchmark, request, job.tenant)
-    ).revision.model_labelled
+    made.model_labelled = (await node.peers.benchmark(job.tenant, job.spec.benchmark)).revision.model_labelled
     if earlier := job.spec.model.answers.job:
         pairs = judged.shared_verdicts(await judged.of_job(node.database, earlier), evidence.answers)
         if agreement := verdict_agreement(pairs):

@@ -8,16 +8,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from snellen.core import limits
+from snellen.core.errors import NotFound
 from snellen.core.stats import standing
 from snellen.runtime.messages import from_dict
 from snellen.runtime.node import Node
-from snellen.runtime.peers import ask, pages
 from snellen.scoring.metrics import metric_message
 from snellen.scoring.store import SQL
 from snellen.v1 import leaderboard_pb2 as pb
 from snellen.v1.jobs_pb2 import JOB_STATE_FINISHED, Job, ListJobsRequest
 from snellen.v1.report_pb2 import Report, Standing
-from snellen.v1.rubrics_pb2 import Benchmark, GetBenchmarkRequest
 
 
 @dataclass(slots=True)
@@ -27,16 +26,18 @@ class Entry:
     item_scores: bytes
 
 
-async def get_benchmark(node: Node, tenant: str, reference: str) -> Benchmark:
-    return await ask(node.peers.rubrics.GetBenchmark, GetBenchmarkRequest(benchmark=reference), tenant)
-
-
 async def ranked(node: Node, tenant: str, benchmark: str = "", protocol_id: str = "") -> list[Entry]:
-    """The complete jobs, newest first, without those that another has taken the place of."""
+    """The tenant's and the published complete jobs, newest first, less those that others have replaced."""
     request = ListJobsRequest(
-        benchmark=benchmark, protocol_id=protocol_id, state=JOB_STATE_FINISHED, page_size=limits.PAGE_SIZE
+        benchmark=benchmark,
+        protocol_id=protocol_id,
+        state=JOB_STATE_FINISHED,
+        page_size=limits.PAGE_SIZE,
+        with_published=True,
     )
-    jobs = [job async for page in pages(node.peers.jobs.ListJobs, request, tenant) for job in page.jobs]
+    jobs = [
+        job async for page in node.peers.pages(node.peers.jobs.ListJobs, request, tenant) for job in page.jobs
+    ]
     async with node.database.connect() as connection:
         rows = {
             row["job_id"]: row
@@ -51,10 +52,12 @@ async def ranked(node: Node, tenant: str, benchmark: str = "", protocol_id: str 
 
 def by_protocol(entries: Sequence[Entry]) -> dict[str, list[Entry]]:
     """Each protocol's latest job of every model version."""
-    tables: dict[str, dict[tuple[str, str], Entry]] = defaultdict(dict)
+    tables: dict[str, dict[tuple[str, ...], Entry]] = defaultdict(dict)
     for entry in entries:
         spec = entry.job.spec
-        tables[entry.job.protocol.id].setdefault((spec.model.name, spec.model_version), entry)
+        tables[entry.job.protocol.id].setdefault(
+            (entry.job.tenant, spec.model.name, spec.model_version), entry
+        )
     return {protocol: list(table.values()) for protocol, table in tables.items()}
 
 
@@ -77,7 +80,10 @@ async def standing_of(node: Node, job: Job) -> Standing | None:
     entries = await ranked(node, job.tenant, protocol_id=job.protocol.id)
     if len(entries) < 2:
         return None
-    anchor = (await get_benchmark(node, job.tenant, job.spec.benchmark)).baseline_job
+    try:
+        anchor = (await node.peers.benchmark(job.tenant, job.spec.benchmark)).baseline_job
+    except NotFound:
+        anchor = ""  # it is no longer shared
     rated = await _rate(_capped(entries, job.id, anchor), anchor)
     if (own := rated.get(job.id)) is None:
         return None
@@ -90,9 +96,10 @@ async def standing_of(node: Node, job: Job) -> Standing | None:
     )
 
 
-async def leaderboard(node: Node, tenant: str, reference: str) -> pb.Leaderboard:
-    benchmark = await get_benchmark(node, tenant, reference)
-    entries, anchor = await ranked(node, tenant, reference), benchmark.baseline_job
+async def leaderboard(node: Node, tenant: str, request: pb.GetLeaderboardRequest) -> pb.Leaderboard:
+    benchmark = await node.peers.benchmark(tenant, request.benchmark)
+    entries, anchor = await ranked(node, tenant, request.benchmark), benchmark.baseline_job
+    entries = [entry for entry in entries if entry.job.published or not request.only_published]
     tables = []
     for protocol, rows in by_protocol(entries).items():
         # The anchor keeps its row even if its model version has a later job.
@@ -114,6 +121,7 @@ async def _table(entries: Sequence[Entry], anchor: str) -> pb.LeaderboardTable:
     for entry in sorted(entries, key=lambda e: (-scores[e.job.id], -e.summary.pairwise.score.value)):
         job, summary = entry.job, entry.summary
         row = table.rows.add(job=job.id, model=job.spec.model.name, model_version=job.spec.model_version)
+        row.tenant, row.published = job.tenant, job.published
         if summary.HasField("rubric"):
             row.gated_score.CopyFrom(summary.rubric.gated_score)
             row.rank = 1 + sum(score > scores[job.id] for score in scores.values())

@@ -21,6 +21,7 @@ from snellen.v1 import report_pb2 as pb
 from snellen.v1.jobs_pb2 import Job
 
 _MARGIN_FIELDS = {2: "much_better", 1: "better", 0: "tie", -1: "worse", -2: "much_worse"}
+EXAMPLE = "An example of"
 _EXAMPLES = 5
 
 
@@ -158,5 +159,5 @@ def _notes(job: Job, evidence: Evidence, lanes: Mapping[str, Lane]) -> list[str]
     for role, lane in lanes.items():
         notes += [f"The {role}'s endpoint {describe_adaptation(word)}." for word in lane.settings.adaptations]
     for cause, detail in list(evidence.first_details.items())[:_EXAMPLES]:
-        notes.append(f"An example of {cause}: {detail}")
+        notes.append(f"{EXAMPLE} {cause}: {detail}")
     return notes

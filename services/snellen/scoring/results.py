@@ -6,6 +6,7 @@ from snellen.runtime import items
 from snellen.runtime.ledger import calls
 from snellen.runtime.ledger.records import CallKey, Position
 from snellen.runtime.node import Node
+from snellen.runtime.principal import Principal
 from snellen.scoring import store
 from snellen.scoring.evidence import games_of
 from snellen.v1 import scoring_pb2
@@ -13,11 +14,12 @@ from snellen.v1.results_pb2 import Answer, ItemResult
 
 
 async def list_page(
-    node: Node, tenant: str, request: scoring_pb2.ListItemResultsRequest
+    node: Node, who: Principal, request: scoring_pb2.ListItemResultsRequest
 ) -> scoring_pb2.ListItemResultsResponse:
-    job = await store.get_job(node, tenant, request.job)
+    job = await store.get_job(node, who.tenant, request.job)
+    who.refuse_hidden(job.hidden, "read its answers and verdicts")
     size = max(paging.page_size(request.page_size) // job.spec.repeats, 1)
-    start = int(paging.read_token(request.page_token, job.id) or 0)
+    start = paging.read_number(request.page_token, job.id, 0)
     async with node.database.connect() as connection:
         row = await store.SQL["get_drawn"].first(connection, job_id=job.id)
         positions = await calls.read(connection, job.id, start, row["drawn"] if row else calls.END, size + 1)

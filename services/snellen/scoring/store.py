@@ -4,7 +4,6 @@ from snellen.core.errors import FailedPrecondition
 from snellen.runtime.database import load_queries
 from snellen.runtime.messages import from_dict
 from snellen.runtime.node import Node
-from snellen.runtime.peers import ask
 from snellen.v1 import jobs_pb2
 from snellen.v1.report_pb2 import Report
 
@@ -12,7 +11,7 @@ SQL = load_queries(__file__)
 
 
 async def get_job(node: Node, tenant: str, reference: str) -> jobs_pb2.Job:
-    return await ask(node.peers.jobs.GetJob, jobs_pb2.GetJobRequest(job=reference), tenant)
+    return await node.peers.ask(node.peers.jobs.GetJob, jobs_pb2.GetJobRequest(job=reference), tenant)
 
 
 async def get_report(node: Node, job: jobs_pb2.Job) -> tuple[Report, int]:

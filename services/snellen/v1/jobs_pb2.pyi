@@ -91,6 +91,8 @@ class JobSpec(_message.Message):
     MAX_COST_FIELD_NUMBER: _builtins.int
     FRESH_VERDICTS_FIELD_NUMBER: _builtins.int
     METADATA_FIELD_NUMBER: _builtins.int
+    NO_BASELINE_FIELD_NUMBER: _builtins.int
+    WEBHOOK_FIELD_NUMBER: _builtins.int
     benchmark: _builtins.str
     """NAME or NAME@REVISION. A job's own spec always has the revision."""
     model_version: _builtins.str
@@ -109,6 +111,8 @@ class JobSpec(_message.Message):
     """Stops the job, resumably, once its calls have cost this much. Needs prices."""
     fresh_verdicts: _builtins.bool
     """Ask the judge even where it has given a verdict on the same content before."""
+    no_baseline: _builtins.bool
+    """Do without the benchmark's default baseline."""
     @_builtins.property
     def model(self) -> _model_pb2.Model: ...
     @_builtins.property
@@ -117,7 +121,7 @@ class JobSpec(_message.Message):
 
     @_builtins.property
     def baseline(self) -> _model_pb2.Model:
-        """Adds the pairwise score."""
+        """Adds the pairwise score. Default: the benchmark's."""
 
     @_builtins.property
     def item_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -129,6 +133,8 @@ class JobSpec(_message.Message):
     def gate(self) -> Global___GateSpec: ...
     @_builtins.property
     def metadata(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def webhook(self) -> Global___Webhook: ...
     def __init__(
         self,
         *,
@@ -148,10 +154,12 @@ class JobSpec(_message.Message):
         max_cost: _builtins.float | None = ...,
         fresh_verdicts: _builtins.bool = ...,
         metadata: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        no_baseline: _builtins.bool = ...,
+        webhook: Global___Webhook | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_cost", b"_max_cost", "_min_coverage", b"_min_coverage", "baseline", b"baseline", "gate", b"gate", "judge", b"judge", "judge_prompts", b"judge_prompts", "max_cost", b"max_cost", "min_coverage", b"min_coverage", "model", b"model"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_cost", b"_max_cost", "_min_coverage", b"_min_coverage", "baseline", b"baseline", "gate", b"gate", "judge", b"judge", "judge_prompts", b"judge_prompts", "max_cost", b"max_cost", "min_coverage", b"min_coverage", "model", b"model", "webhook", b"webhook"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_cost", b"_max_cost", "_min_coverage", b"_min_coverage", "baseline", b"baseline", "benchmark", b"benchmark", "fresh_verdicts", b"fresh_verdicts", "gate", b"gate", "item_ids", b"item_ids", "judge", b"judge", "judge_prompts", b"judge_prompts", "limit", b"limit", "max_cost", b"max_cost", "metadata", b"metadata", "min_coverage", b"min_coverage", "model", b"model", "model_version", b"model_version", "orders", b"orders", "prompt", b"prompt", "repeats", b"repeats"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_cost", b"_max_cost", "_min_coverage", b"_min_coverage", "baseline", b"baseline", "benchmark", b"benchmark", "fresh_verdicts", b"fresh_verdicts", "gate", b"gate", "item_ids", b"item_ids", "judge", b"judge", "judge_prompts", b"judge_prompts", "limit", b"limit", "max_cost", b"max_cost", "metadata", b"metadata", "min_coverage", b"min_coverage", "model", b"model", "model_version", b"model_version", "no_baseline", b"no_baseline", "orders", b"orders", "prompt", b"prompt", "repeats", b"repeats", "webhook", b"webhook"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_cost: _TypeAlias = _typing.Literal["max_cost"]  # noqa: Y015
     _WhichOneofArgType__max_cost: _TypeAlias = _typing.Literal["_max_cost", b"_max_cost"]  # noqa: Y015
@@ -163,6 +171,31 @@ class JobSpec(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__min_coverage) -> _WhichOneofReturnType__min_coverage | None: ...
 
 Global___JobSpec: _TypeAlias = JobSpec  # noqa: Y015
+
+@_typing.final
+class Webhook(_message.Message):
+    """Where to send a notice, signed as Standard Webhooks specifies, each time the job ends."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    URL_FIELD_NUMBER: _builtins.int
+    SECRET_FIELD_NUMBER: _builtins.int
+    url: _builtins.str
+    secret: _builtins.str
+    """Input only. "whsec_" and 24 to 64 bytes in base64."""
+    def __init__(
+        self,
+        *,
+        url: _builtins.str = ...,
+        secret: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["secret", b"secret", "url", b"url"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Webhook: _TypeAlias = Webhook  # noqa: Y015
 
 @_typing.final
 class JudgePrompts(_message.Message):
@@ -308,6 +341,10 @@ class Job(_message.Message):
     CREATE_TIME_FIELD_NUMBER: _builtins.int
     END_TIME_FIELD_NUMBER: _builtins.int
     ETAG_FIELD_NUMBER: _builtins.int
+    PUBLISHED_FIELD_NUMBER: _builtins.int
+    HIDDEN_FIELD_NUMBER: _builtins.int
+    OFFICIAL_FIELD_NUMBER: _builtins.int
+    WEBHOOK_STATUS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     tenant: _builtins.str
     state: Global___JobState.ValueType
@@ -319,6 +356,14 @@ class Job(_message.Message):
     """The job that continues this one, and takes its place in rankings."""
     request_id: _builtins.str
     etag: _builtins.str
+    published: _builtins.bool
+    """Whether it is on the public leaderboard."""
+    hidden: _builtins.bool
+    """Whether its benchmark was hidden when it began, so that a vendor gets its totals only."""
+    official: _builtins.bool
+    """Whether it follows a shared benchmark's own protocol, as the public leaderboard requires."""
+    webhook_status: _builtins.str
+    """What became of the latest notice to its webhook."""
     @_builtins.property
     def spec(self) -> Global___JobSpec:
         """With defaults filled in, and without credentials."""
@@ -361,10 +406,14 @@ class Job(_message.Message):
         create_time: _timestamp_pb2.Timestamp | None = ...,
         end_time: _timestamp_pb2.Timestamp | None = ...,
         etag: _builtins.str = ...,
+        published: _builtins.bool = ...,
+        hidden: _builtins.bool = ...,
+        official: _builtins.bool = ...,
+        webhook_status: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "error", b"error", "protocol", b"protocol", "spec", b"spec"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "error", b"error", "etag", b"etag", "id", b"id", "labels", b"labels", "overrides", b"overrides", "parent_job", b"parent_job", "protocol", b"protocol", "request_id", b"request_id", "spec", b"spec", "stages", b"stages", "state", b"state", "superseded_by", b"superseded_by", "tenant", b"tenant", "waiting_for", b"waiting_for", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "end_time", b"end_time", "error", b"error", "etag", b"etag", "hidden", b"hidden", "id", b"id", "labels", b"labels", "official", b"official", "overrides", b"overrides", "parent_job", b"parent_job", "protocol", b"protocol", "published", b"published", "request_id", b"request_id", "spec", b"spec", "stages", b"stages", "state", b"state", "superseded_by", b"superseded_by", "tenant", b"tenant", "waiting_for", b"waiting_for", "warnings", b"warnings", "webhook_status", b"webhook_status"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -465,6 +514,54 @@ class Override(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Override: _TypeAlias = Override  # noqa: Y015
+
+@_typing.final
+class Flag(_message.Message):
+    """A disputed verdict."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    TENANT_FIELD_NUMBER: _builtins.int
+    JOB_FIELD_NUMBER: _builtins.int
+    ITEM_ID_FIELD_NUMBER: _builtins.int
+    SAMPLE_FIELD_NUMBER: _builtins.int
+    RUBRIC_ID_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    RESOLUTION_FIELD_NUMBER: _builtins.int
+    CREATE_TIME_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """Output only, as are `tenant`, `resolution` and `create_time`."""
+    tenant: _builtins.str
+    job: _builtins.str
+    item_id: _builtins.str
+    sample: _builtins.int
+    rubric_id: _builtins.str
+    reason: _builtins.str
+    resolution: _builtins.str
+    """Empty while it is open."""
+    @_builtins.property
+    def create_time(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        tenant: _builtins.str = ...,
+        job: _builtins.str = ...,
+        item_id: _builtins.str = ...,
+        sample: _builtins.int = ...,
+        rubric_id: _builtins.str = ...,
+        reason: _builtins.str = ...,
+        resolution: _builtins.str = ...,
+        create_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "id", b"id", "item_id", b"item_id", "job", b"job", "reason", b"reason", "resolution", b"resolution", "rubric_id", b"rubric_id", "sample", b"sample", "tenant", b"tenant"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Flag: _TypeAlias = Flag  # noqa: Y015
 
 @_typing.final
 class Estimate(_message.Message):
@@ -665,12 +762,15 @@ class ListJobsRequest(_message.Message):
     BENCHMARK_FIELD_NUMBER: _builtins.int
     PROTOCOL_ID_FIELD_NUMBER: _builtins.int
     STATE_FIELD_NUMBER: _builtins.int
+    WITH_PUBLISHED_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
     page_token: _builtins.str
     benchmark: _builtins.str
     """Filters; each one that is set must match. NAME or NAME@REVISION."""
     protocol_id: _builtins.str
     state: Global___JobState.ValueType
+    with_published: _builtins.bool
+    """Between services only: also other tenants' published jobs."""
     def __init__(
         self,
         *,
@@ -679,10 +779,11 @@ class ListJobsRequest(_message.Message):
         benchmark: _builtins.str = ...,
         protocol_id: _builtins.str = ...,
         state: Global___JobState.ValueType = ...,
+        with_published: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["benchmark", b"benchmark", "page_size", b"page_size", "page_token", b"page_token", "protocol_id", b"protocol_id", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["benchmark", b"benchmark", "page_size", b"page_size", "page_token", b"page_token", "protocol_id", b"protocol_id", "state", b"state", "with_published", b"with_published"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -877,6 +978,160 @@ class OverrideVerdictRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___OverrideVerdictRequest: _TypeAlias = OverrideVerdictRequest  # noqa: Y015
+
+@_typing.final
+class PublishJobRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JOB_FIELD_NUMBER: _builtins.int
+    WITHDRAW_FIELD_NUMBER: _builtins.int
+    job: _builtins.str
+    withdraw: _builtins.bool
+    """Take it off instead."""
+    def __init__(
+        self,
+        *,
+        job: _builtins.str = ...,
+        withdraw: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "withdraw", b"withdraw"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PublishJobRequest: _TypeAlias = PublishJobRequest  # noqa: Y015
+
+@_typing.final
+class DeleteJobRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JOB_FIELD_NUMBER: _builtins.int
+    job: _builtins.str
+    def __init__(
+        self,
+        *,
+        job: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["job", b"job"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteJobRequest: _TypeAlias = DeleteJobRequest  # noqa: Y015
+
+@_typing.final
+class DeleteJobResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DELETED_JOBS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def deleted_jobs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        deleted_jobs: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deleted_jobs", b"deleted_jobs"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteJobResponse: _TypeAlias = DeleteJobResponse  # noqa: Y015
+
+@_typing.final
+class FlagVerdictRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FLAG_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def flag(self) -> Global___Flag: ...
+    def __init__(
+        self,
+        *,
+        flag: Global___Flag | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["flag", b"flag"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["flag", b"flag"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FlagVerdictRequest: _TypeAlias = FlagVerdictRequest  # noqa: Y015
+
+@_typing.final
+class ListFlagsRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    ONLY_OPEN_FIELD_NUMBER: _builtins.int
+    page_size: _builtins.int
+    page_token: _builtins.str
+    only_open: _builtins.bool
+    def __init__(
+        self,
+        *,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+        only_open: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["only_open", b"only_open", "page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListFlagsRequest: _TypeAlias = ListFlagsRequest  # noqa: Y015
+
+@_typing.final
+class ListFlagsResponse(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FLAGS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    @_builtins.property
+    def flags(self) -> _containers.RepeatedCompositeFieldContainer[Global___Flag]:
+        """Newest first."""
+
+    def __init__(
+        self,
+        *,
+        flags: _abc.Iterable[Global___Flag] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["flags", b"flags", "next_page_token", b"next_page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListFlagsResponse: _TypeAlias = ListFlagsResponse  # noqa: Y015
+
+@_typing.final
+class ResolveFlagRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    RESOLUTION_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    resolution: _builtins.str
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        resolution: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "resolution", b"resolution"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ResolveFlagRequest: _TypeAlias = ResolveFlagRequest  # noqa: Y015
 
 @_typing.final
 class AddAnswersRequest(_message.Message):

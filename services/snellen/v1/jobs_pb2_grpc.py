@@ -80,6 +80,31 @@ class JobServiceStub:
                 request_serializer=snellen_dot_v1_dot_jobs__pb2.OverrideVerdictRequest.SerializeToString,
                 response_deserializer=snellen_dot_v1_dot_jobs__pb2.Job.FromString,
                 _registered_method=True)
+        self.PublishJob = channel.unary_unary(
+                '/snellen.v1.JobService/PublishJob',
+                request_serializer=snellen_dot_v1_dot_jobs__pb2.PublishJobRequest.SerializeToString,
+                response_deserializer=snellen_dot_v1_dot_jobs__pb2.Job.FromString,
+                _registered_method=True)
+        self.DeleteJob = channel.unary_unary(
+                '/snellen.v1.JobService/DeleteJob',
+                request_serializer=snellen_dot_v1_dot_jobs__pb2.DeleteJobRequest.SerializeToString,
+                response_deserializer=snellen_dot_v1_dot_jobs__pb2.DeleteJobResponse.FromString,
+                _registered_method=True)
+        self.FlagVerdict = channel.unary_unary(
+                '/snellen.v1.JobService/FlagVerdict',
+                request_serializer=snellen_dot_v1_dot_jobs__pb2.FlagVerdictRequest.SerializeToString,
+                response_deserializer=snellen_dot_v1_dot_jobs__pb2.Flag.FromString,
+                _registered_method=True)
+        self.ListFlags = channel.unary_unary(
+                '/snellen.v1.JobService/ListFlags',
+                request_serializer=snellen_dot_v1_dot_jobs__pb2.ListFlagsRequest.SerializeToString,
+                response_deserializer=snellen_dot_v1_dot_jobs__pb2.ListFlagsResponse.FromString,
+                _registered_method=True)
+        self.ResolveFlag = channel.unary_unary(
+                '/snellen.v1.JobService/ResolveFlag',
+                request_serializer=snellen_dot_v1_dot_jobs__pb2.ResolveFlagRequest.SerializeToString,
+                response_deserializer=snellen_dot_v1_dot_jobs__pb2.Flag.FromString,
+                _registered_method=True)
         self.AddAnswers = channel.unary_unary(
                 '/snellen.v1.JobService/AddAnswers',
                 request_serializer=snellen_dot_v1_dot_jobs__pb2.AddAnswersRequest.SerializeToString,
@@ -163,6 +188,41 @@ class JobServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def PublishJob(self, request, context):
+        """Puts a finished job on its benchmark's public leaderboard, or takes it off.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteJob(self, request, context):
+        """Deletes a job for good, with the jobs that it continues and that continue it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def FlagVerdict(self, request, context):
+        """Asks the operator to look at a verdict. Flagging it again replaces the reason.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListFlags(self, request, context):
+        """The caller's flags, or for an operator every tenant's.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ResolveFlag(self, request, context):
+        """Closes a flag with the operator's answer. Overriding its verdict closes it too.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def AddAnswers(self, request, context):
         """Adds to a set of given answers. Safe to repeat; a set that a job has used is closed.
         """
@@ -230,6 +290,31 @@ def add_JobServiceServicer_to_server(servicer, server):
                     servicer.OverrideVerdict,
                     request_deserializer=snellen_dot_v1_dot_jobs__pb2.OverrideVerdictRequest.FromString,
                     response_serializer=snellen_dot_v1_dot_jobs__pb2.Job.SerializeToString,
+            ),
+            'PublishJob': grpc.unary_unary_rpc_method_handler(
+                    servicer.PublishJob,
+                    request_deserializer=snellen_dot_v1_dot_jobs__pb2.PublishJobRequest.FromString,
+                    response_serializer=snellen_dot_v1_dot_jobs__pb2.Job.SerializeToString,
+            ),
+            'DeleteJob': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteJob,
+                    request_deserializer=snellen_dot_v1_dot_jobs__pb2.DeleteJobRequest.FromString,
+                    response_serializer=snellen_dot_v1_dot_jobs__pb2.DeleteJobResponse.SerializeToString,
+            ),
+            'FlagVerdict': grpc.unary_unary_rpc_method_handler(
+                    servicer.FlagVerdict,
+                    request_deserializer=snellen_dot_v1_dot_jobs__pb2.FlagVerdictRequest.FromString,
+                    response_serializer=snellen_dot_v1_dot_jobs__pb2.Flag.SerializeToString,
+            ),
+            'ListFlags': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListFlags,
+                    request_deserializer=snellen_dot_v1_dot_jobs__pb2.ListFlagsRequest.FromString,
+                    response_serializer=snellen_dot_v1_dot_jobs__pb2.ListFlagsResponse.SerializeToString,
+            ),
+            'ResolveFlag': grpc.unary_unary_rpc_method_handler(
+                    servicer.ResolveFlag,
+                    request_deserializer=snellen_dot_v1_dot_jobs__pb2.ResolveFlagRequest.FromString,
+                    response_serializer=snellen_dot_v1_dot_jobs__pb2.Flag.SerializeToString,
             ),
             'AddAnswers': grpc.unary_unary_rpc_method_handler(
                     servicer.AddAnswers,
@@ -491,6 +576,141 @@ class JobService:
             '/snellen.v1.JobService/OverrideVerdict',
             snellen_dot_v1_dot_jobs__pb2.OverrideVerdictRequest.SerializeToString,
             snellen_dot_v1_dot_jobs__pb2.Job.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PublishJob(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/snellen.v1.JobService/PublishJob',
+            snellen_dot_v1_dot_jobs__pb2.PublishJobRequest.SerializeToString,
+            snellen_dot_v1_dot_jobs__pb2.Job.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteJob(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/snellen.v1.JobService/DeleteJob',
+            snellen_dot_v1_dot_jobs__pb2.DeleteJobRequest.SerializeToString,
+            snellen_dot_v1_dot_jobs__pb2.DeleteJobResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FlagVerdict(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/snellen.v1.JobService/FlagVerdict',
+            snellen_dot_v1_dot_jobs__pb2.FlagVerdictRequest.SerializeToString,
+            snellen_dot_v1_dot_jobs__pb2.Flag.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListFlags(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/snellen.v1.JobService/ListFlags',
+            snellen_dot_v1_dot_jobs__pb2.ListFlagsRequest.SerializeToString,
+            snellen_dot_v1_dot_jobs__pb2.ListFlagsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ResolveFlag(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/snellen.v1.JobService/ResolveFlag',
+            snellen_dot_v1_dot_jobs__pb2.ResolveFlagRequest.SerializeToString,
+            snellen_dot_v1_dot_jobs__pb2.Flag.FromString,
             options,
             channel_credentials,
             insecure,

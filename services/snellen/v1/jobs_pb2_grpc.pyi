@@ -51,6 +51,16 @@ class JobServiceStub:
     """Points a label, such as "production", at a job."""
     OverrideVerdict: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.OverrideVerdictRequest, _jobs_pb2.Job]
     """Makes a new job that differs from a finished one in one verdict. It makes no calls."""
+    PublishJob: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.PublishJobRequest, _jobs_pb2.Job]
+    """Puts a finished job on its benchmark's public leaderboard, or takes it off."""
+    DeleteJob: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.DeleteJobRequest, _jobs_pb2.DeleteJobResponse]
+    """Deletes a job for good, with the jobs that it continues and that continue it."""
+    FlagVerdict: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.FlagVerdictRequest, _jobs_pb2.Flag]
+    """Asks the operator to look at a verdict. Flagging it again replaces the reason."""
+    ListFlags: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.ListFlagsRequest, _jobs_pb2.ListFlagsResponse]
+    """The caller's flags, or for an operator every tenant's."""
+    ResolveFlag: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.ResolveFlagRequest, _jobs_pb2.Flag]
+    """Closes a flag with the operator's answer. Overriding its verdict closes it too."""
     AddAnswers: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.AddAnswersRequest, _jobs_pb2.AddAnswersResponse]
     """Adds to a set of given answers. Safe to repeat; a set that a job has used is closed."""
     PutEndpoint: _grpc.UnaryUnaryMultiCallable[_jobs_pb2.PutEndpointRequest, _jobs_pb2.Endpoint]
@@ -80,6 +90,16 @@ class JobServiceAsyncStub(JobServiceStub):
     """Points a label, such as "production", at a job."""
     OverrideVerdict: _aio.UnaryUnaryMultiCallable[_jobs_pb2.OverrideVerdictRequest, _jobs_pb2.Job]  # type: ignore[assignment]
     """Makes a new job that differs from a finished one in one verdict. It makes no calls."""
+    PublishJob: _aio.UnaryUnaryMultiCallable[_jobs_pb2.PublishJobRequest, _jobs_pb2.Job]  # type: ignore[assignment]
+    """Puts a finished job on its benchmark's public leaderboard, or takes it off."""
+    DeleteJob: _aio.UnaryUnaryMultiCallable[_jobs_pb2.DeleteJobRequest, _jobs_pb2.DeleteJobResponse]  # type: ignore[assignment]
+    """Deletes a job for good, with the jobs that it continues and that continue it."""
+    FlagVerdict: _aio.UnaryUnaryMultiCallable[_jobs_pb2.FlagVerdictRequest, _jobs_pb2.Flag]  # type: ignore[assignment]
+    """Asks the operator to look at a verdict. Flagging it again replaces the reason."""
+    ListFlags: _aio.UnaryUnaryMultiCallable[_jobs_pb2.ListFlagsRequest, _jobs_pb2.ListFlagsResponse]  # type: ignore[assignment]
+    """The caller's flags, or for an operator every tenant's."""
+    ResolveFlag: _aio.UnaryUnaryMultiCallable[_jobs_pb2.ResolveFlagRequest, _jobs_pb2.Flag]  # type: ignore[assignment]
+    """Closes a flag with the operator's answer. Overriding its verdict closes it too."""
     AddAnswers: _aio.UnaryUnaryMultiCallable[_jobs_pb2.AddAnswersRequest, _jobs_pb2.AddAnswersResponse]  # type: ignore[assignment]
     """Adds to a set of given answers. Safe to repeat; a set that a job has used is closed."""
     PutEndpoint: _aio.UnaryUnaryMultiCallable[_jobs_pb2.PutEndpointRequest, _jobs_pb2.Endpoint]  # type: ignore[assignment]
@@ -160,6 +180,46 @@ class JobServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_jobs_pb2.Job, _abc.Awaitable[_jobs_pb2.Job]]:
         """Makes a new job that differs from a finished one in one verdict. It makes no calls."""
+
+    @_abc_1.abstractmethod
+    def PublishJob(
+        self,
+        request: _jobs_pb2.PublishJobRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_jobs_pb2.Job, _abc.Awaitable[_jobs_pb2.Job]]:
+        """Puts a finished job on its benchmark's public leaderboard, or takes it off."""
+
+    @_abc_1.abstractmethod
+    def DeleteJob(
+        self,
+        request: _jobs_pb2.DeleteJobRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_jobs_pb2.DeleteJobResponse, _abc.Awaitable[_jobs_pb2.DeleteJobResponse]]:
+        """Deletes a job for good, with the jobs that it continues and that continue it."""
+
+    @_abc_1.abstractmethod
+    def FlagVerdict(
+        self,
+        request: _jobs_pb2.FlagVerdictRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_jobs_pb2.Flag, _abc.Awaitable[_jobs_pb2.Flag]]:
+        """Asks the operator to look at a verdict. Flagging it again replaces the reason."""
+
+    @_abc_1.abstractmethod
+    def ListFlags(
+        self,
+        request: _jobs_pb2.ListFlagsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_jobs_pb2.ListFlagsResponse, _abc.Awaitable[_jobs_pb2.ListFlagsResponse]]:
+        """The caller's flags, or for an operator every tenant's."""
+
+    @_abc_1.abstractmethod
+    def ResolveFlag(
+        self,
+        request: _jobs_pb2.ResolveFlagRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_jobs_pb2.Flag, _abc.Awaitable[_jobs_pb2.Flag]]:
+        """Closes a flag with the operator's answer. Overriding its verdict closes it too."""
 
     @_abc_1.abstractmethod
     def AddAnswers(

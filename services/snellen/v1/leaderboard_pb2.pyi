@@ -27,16 +27,20 @@ class GetLeaderboardRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     BENCHMARK_FIELD_NUMBER: _builtins.int
+    ONLY_PUBLISHED_FIELD_NUMBER: _builtins.int
     benchmark: _builtins.str
     """NAME for all its revisions, or NAME@REVISION."""
+    only_published: _builtins.bool
+    """Only published jobs. Otherwise the caller's own are ranked with them."""
     def __init__(
         self,
         *,
         benchmark: _builtins.str = ...,
+        only_published: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["benchmark", b"benchmark"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["benchmark", b"benchmark", "only_published", b"only_published"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -117,6 +121,8 @@ class LeaderboardRow(_message.Message):
     ELO_RANK_HIGH_FIELD_NUMBER: _builtins.int
     NOTE_FIELD_NUMBER: _builtins.int
     PAIRWISE_FIELD_NUMBER: _builtins.int
+    TENANT_FIELD_NUMBER: _builtins.int
+    PUBLISHED_FIELD_NUMBER: _builtins.int
     job: _builtins.str
     model: _builtins.str
     model_version: _builtins.str
@@ -127,6 +133,8 @@ class LeaderboardRow(_message.Message):
     elo_rank_low: _builtins.int
     elo_rank_high: _builtins.int
     note: _builtins.str
+    tenant: _builtins.str
+    published: _builtins.bool
     @_builtins.property
     def gated_score(self) -> _metric_pb2.Metric:
         """Null if the benchmark has no rubrics."""
@@ -153,10 +161,12 @@ class LeaderboardRow(_message.Message):
         elo_rank_high: _builtins.int = ...,
         note: _builtins.str = ...,
         pairwise: _report_pb2.PairwiseScores | None = ...,
+        tenant: _builtins.str = ...,
+        published: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["elo", b"elo", "gated_score", b"gated_score", "pairwise", b"pairwise"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["elo", b"elo", "elo_rank", b"elo_rank", "elo_rank_high", b"elo_rank_high", "elo_rank_low", b"elo_rank_low", "gated_score", b"gated_score", "job", b"job", "model", b"model", "model_version", b"model_version", "note", b"note", "pairwise", b"pairwise", "rank", b"rank"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["elo", b"elo", "elo_rank", b"elo_rank", "elo_rank_high", b"elo_rank_high", "elo_rank_low", b"elo_rank_low", "gated_score", b"gated_score", "job", b"job", "model", b"model", "model_version", b"model_version", "note", b"note", "pairwise", b"pairwise", "published", b"published", "rank", b"rank", "tenant", b"tenant"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

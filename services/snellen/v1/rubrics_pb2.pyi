@@ -20,6 +20,30 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _Visibility:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _VisibilityEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Visibility.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    VISIBILITY_UNSPECIFIED: _Visibility.ValueType  # 0
+    VISIBILITY_PRIVATE: _Visibility.ValueType  # 1
+    VISIBILITY_PUBLISHED: _Visibility.ValueType  # 2
+    """Every tenant."""
+    VISIBILITY_HIDDEN: _Visibility.ValueType  # 3
+    """Every tenant, but a vendor cannot read its items, rubrics or verdicts, or change its protocol."""
+
+class Visibility(_Visibility, metaclass=_VisibilityEnumTypeWrapper):
+    """Who besides its own tenant can use a benchmark, in all its revisions."""
+
+VISIBILITY_UNSPECIFIED: Visibility.ValueType  # 0
+VISIBILITY_PRIVATE: Visibility.ValueType  # 1
+VISIBILITY_PUBLISHED: Visibility.ValueType  # 2
+"""Every tenant."""
+VISIBILITY_HIDDEN: Visibility.ValueType  # 3
+"""Every tenant, but a vendor cannot read its items, rubrics or verdicts, or change its protocol."""
+Global___Visibility: _TypeAlias = Visibility  # noqa: Y015
+
 class _RubricKind:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -71,6 +95,8 @@ class Benchmark(_message.Message):
     DEFAULT_JUDGE_FIELD_NUMBER: _builtins.int
     BASELINE_JOB_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
+    VISIBILITY_FIELD_NUMBER: _builtins.int
+    DEFAULT_BASELINE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Up to 100 letters, digits, dots, dashes and underscores."""
     tenant: _builtins.str
@@ -78,6 +104,9 @@ class Benchmark(_message.Message):
     """A named endpoint, or "local", that judges jobs that name no judge."""
     baseline_job: _builtins.str
     """The job that `standing` puts at 1000."""
+    visibility: Global___Visibility.ValueType
+    default_baseline: _builtins.str
+    """The baseline of jobs that name none: "endpoint:NAME", "job:JOB" or "reference:MODEL"."""
     @_builtins.property
     def revision(self) -> Global___Revision:
         """The revision that was asked for, else the one imported last."""
@@ -98,10 +127,12 @@ class Benchmark(_message.Message):
         default_judge: _builtins.str = ...,
         baseline_job: _builtins.str = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
+        visibility: Global___Visibility.ValueType = ...,
+        default_baseline: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "revision", b"revision"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline_job", b"baseline_job", "create_time", b"create_time", "default_judge", b"default_judge", "name", b"name", "revision", b"revision", "revisions", b"revisions", "tenant", b"tenant"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline_job", b"baseline_job", "create_time", b"create_time", "default_baseline", b"default_baseline", "default_judge", b"default_judge", "name", b"name", "revision", b"revision", "revisions", b"revisions", "tenant", b"tenant", "visibility", b"visibility"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -729,27 +760,38 @@ class UpdateBenchmarkRequest(_message.Message):
     BENCHMARK_FIELD_NUMBER: _builtins.int
     DEFAULT_JUDGE_FIELD_NUMBER: _builtins.int
     BASELINE_JOB_FIELD_NUMBER: _builtins.int
+    DEFAULT_BASELINE_FIELD_NUMBER: _builtins.int
+    VISIBILITY_FIELD_NUMBER: _builtins.int
     benchmark: _builtins.str
     default_judge: _builtins.str
     """Fields that are absent stay as they are; an empty one is cleared."""
     baseline_job: _builtins.str
+    default_baseline: _builtins.str
+    visibility: Global___Visibility.ValueType
+    """For operators only."""
     def __init__(
         self,
         *,
         benchmark: _builtins.str = ...,
         default_judge: _builtins.str | None = ...,
         baseline_job: _builtins.str | None = ...,
+        default_baseline: _builtins.str | None = ...,
+        visibility: Global___Visibility.ValueType = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_baseline_job", b"_baseline_job", "_default_judge", b"_default_judge", "baseline_job", b"baseline_job", "default_judge", b"default_judge"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_baseline_job", b"_baseline_job", "_default_baseline", b"_default_baseline", "_default_judge", b"_default_judge", "baseline_job", b"baseline_job", "default_baseline", b"default_baseline", "default_judge", b"default_judge"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_baseline_job", b"_baseline_job", "_default_judge", b"_default_judge", "baseline_job", b"baseline_job", "benchmark", b"benchmark", "default_judge", b"default_judge"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_baseline_job", b"_baseline_job", "_default_baseline", b"_default_baseline", "_default_judge", b"_default_judge", "baseline_job", b"baseline_job", "benchmark", b"benchmark", "default_baseline", b"default_baseline", "default_judge", b"default_judge", "visibility", b"visibility"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__baseline_job: _TypeAlias = _typing.Literal["baseline_job"]  # noqa: Y015
     _WhichOneofArgType__baseline_job: _TypeAlias = _typing.Literal["_baseline_job", b"_baseline_job"]  # noqa: Y015
+    _WhichOneofReturnType__default_baseline: _TypeAlias = _typing.Literal["default_baseline"]  # noqa: Y015
+    _WhichOneofArgType__default_baseline: _TypeAlias = _typing.Literal["_default_baseline", b"_default_baseline"]  # noqa: Y015
     _WhichOneofReturnType__default_judge: _TypeAlias = _typing.Literal["default_judge"]  # noqa: Y015
     _WhichOneofArgType__default_judge: _TypeAlias = _typing.Literal["_default_judge", b"_default_judge"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__baseline_job) -> _WhichOneofReturnType__baseline_job | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__default_baseline) -> _WhichOneofReturnType__default_baseline | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__default_judge) -> _WhichOneofReturnType__default_judge | None: ...
 

@@ -140,7 +140,7 @@ class RubricServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def UpdateBenchmark(self, request, context):
-        """Sets a benchmark's default judge and baseline.
+        """Sets a benchmark's default judge, baselines and visibility.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

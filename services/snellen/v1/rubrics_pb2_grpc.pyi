@@ -45,7 +45,7 @@ class RubricServiceStub:
     GetBenchmark: _grpc.UnaryUnaryMultiCallable[_rubrics_pb2.GetBenchmarkRequest, _rubrics_pb2.Benchmark]
     ListBenchmarks: _grpc.UnaryUnaryMultiCallable[_rubrics_pb2.ListBenchmarksRequest, _rubrics_pb2.ListBenchmarksResponse]
     UpdateBenchmark: _grpc.UnaryUnaryMultiCallable[_rubrics_pb2.UpdateBenchmarkRequest, _rubrics_pb2.Benchmark]
-    """Sets a benchmark's default judge and baseline."""
+    """Sets a benchmark's default judge, baselines and visibility."""
     ListItems: _grpc.UnaryUnaryMultiCallable[_rubrics_pb2.ListItemsRequest, _rubrics_pb2.ListItemsResponse]
     GetImage: _grpc.UnaryUnaryMultiCallable[_rubrics_pb2.GetImageRequest, _rubrics_pb2.Image]
 
@@ -66,7 +66,7 @@ class RubricServiceAsyncStub(RubricServiceStub):
     GetBenchmark: _aio.UnaryUnaryMultiCallable[_rubrics_pb2.GetBenchmarkRequest, _rubrics_pb2.Benchmark]  # type: ignore[assignment]
     ListBenchmarks: _aio.UnaryUnaryMultiCallable[_rubrics_pb2.ListBenchmarksRequest, _rubrics_pb2.ListBenchmarksResponse]  # type: ignore[assignment]
     UpdateBenchmark: _aio.UnaryUnaryMultiCallable[_rubrics_pb2.UpdateBenchmarkRequest, _rubrics_pb2.Benchmark]  # type: ignore[assignment]
-    """Sets a benchmark's default judge and baseline."""
+    """Sets a benchmark's default judge, baselines and visibility."""
     ListItems: _aio.UnaryUnaryMultiCallable[_rubrics_pb2.ListItemsRequest, _rubrics_pb2.ListItemsResponse]  # type: ignore[assignment]
     GetImage: _aio.UnaryUnaryMultiCallable[_rubrics_pb2.GetImageRequest, _rubrics_pb2.Image]  # type: ignore[assignment]
 
@@ -132,7 +132,7 @@ class RubricServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _rubrics_pb2.UpdateBenchmarkRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_rubrics_pb2.Benchmark, _abc.Awaitable[_rubrics_pb2.Benchmark]]:
-        """Sets a benchmark's default judge and baseline."""
+        """Sets a benchmark's default judge, baselines and visibility."""
 
     @_abc_1.abstractmethod
     def ListItems(

@@ -150,7 +150,7 @@ def _rubric(report: pb.Report) -> Section:
     if report.HasField("rubric"):
         section.rows = _metric_rows(scores, {name: (title, ".1%") for name, title in METRIC_NAMES.items()})
         section.lines = [_coverage(scores)]
-        if scores.unscored:
+        if scores.unscored and scores.HasField("gated_score"):
             section.lines.append(
                 f"The gated score is {scores.gated_score_unscored_as_zero:.1%} with the unscored at 0, and "
                 f"{scores.gated_score_unscored_as_one:.1%} with them at 1."

@@ -1,8 +1,43 @@
+-- The gateway.
+
 create table tenants (
     name text primary key,
+    quotas jsonb not null default '{}',
     create_time timestamptz not null default now()
 );
 insert into tenants (name) values ('default');
+
+create table keys (
+    id text primary key,
+    tenant text not null references tenants,
+    role text not null,
+    name text not null,
+    secret_hash bytea not null unique,
+    request_id text,
+    create_time timestamptz not null default now(),
+    revoke_time timestamptz
+);
+
+create table audit_events (
+    number bigint generated always as identity primary key,
+    create_time timestamptz not null default now(),
+    tenant text not null,
+    key_id text not null,
+    key_name text not null,
+    method text not null,
+    subject text not null,
+    outcome text not null
+);
+create index audit_events_by_tenant on audit_events (tenant, number);
+
+-- Shared, so that a quota is booked in the same transaction as the work. It outlives deleted jobs.
+create table bookings (
+    tenant text not null references tenants,
+    day date not null,
+    quota text not null,
+    amount bigint not null,
+    primary key (tenant, day, quota)
+);
 
 -- The rubrics service.
 
@@ -81,9 +116,23 @@ create table benchmarks (
     revisions text[] not null,  -- the one imported last comes first
     default_judge text not null default '',
     baseline_job text not null default '',
+    default_baseline text not null default '',
+    visibility text not null default 'private',
     create_time timestamptz not null default now(),
     primary key (tenant, name)
 );
+create unique index benchmarks_shared on benchmarks (name) where visibility <> 'private';
+
+-- Whose copy of an image a tenant may read through a revision. Null if nobody's.
+create function image_owner(viewer text, revision text, sha256 text, with_hidden boolean) returns text
+language plpgsql stable as $$ begin return (
+    select b.tenant from benchmarks b
+    where (b.tenant = viewer or b.visibility <> 'private') and (with_hidden or b.visibility <> 'hidden')
+          and image_owner.revision = any(b.revisions)
+          and exists (select from revision_images r where r.tenant = b.tenant and r.sha256 = image_owner.sha256
+                                                          and r.revision = image_owner.revision offset 0)
+    limit 1
+); end $$;
 
 -- The ledger.
 
@@ -198,6 +247,7 @@ create table calls (
 );
 create index calls_by_position on calls (run_id, position);
 create index calls_ready on calls (lane_id, position, id) where state = 'ready';
+create index calls_suspect on calls (lane_id, id) where crashes >= 2 and state in ('ready', 'leased');
 create index calls_leased on calls (endpoint_id, lane_id, id) where state = 'leased';
 
 create table results (
@@ -216,25 +266,55 @@ create index results_by_cache_key on results (cache_key) where cache_key is not 
 -- The jobs service.
 
 create table jobs (
-    id text primary key references runs,
+    id text primary key references runs on delete cascade,
     number bigint generated always as identity unique,
     tenant text not null references tenants,
     request_id text,
     request_hash text not null,
     benchmark text not null,
+    benchmark_tenant text not null,
+    baseline_tenant text not null,  -- whose job its baseline's answers may be from
+    hidden boolean not null,
+    official boolean not null,
+    published boolean not null,
     revision text not null,
     protocol_id text not null,
     spec jsonb not null,
     protocol jsonb not null,
     warnings text[] not null,
     overrides jsonb not null,
-    parent_job text unique references jobs,
+    parent_job text unique references jobs on delete cascade,
     copy_failures boolean not null,  -- an override keeps its parent's failures; a retry redoes them
     planned int not null default 0,
     plan_token text not null default '',
     unique (tenant, request_id)
 );
-create index jobs_by_protocol on jobs (tenant, protocol_id, number);
+create index jobs_by_tenant on jobs (tenant, number);
+
+create table webhooks (
+    job_id text primary key references jobs on delete cascade,
+    url text not null,
+    key_id text not null,
+    credentials bytea not null,
+    due_time timestamptz,  -- null once the job's end has been told, or given up on
+    attempts int not null default 0,
+    status text not null default ''
+);
+create index webhooks_due on webhooks (due_time) where due_time is not null;
+
+create table flags (
+    id text primary key,
+    number bigint generated always as identity unique,
+    tenant text not null references tenants,
+    job text not null references jobs on delete cascade,
+    item_id text not null,
+    sample int not null,
+    rubric_id text not null,
+    reason text not null,
+    resolution text not null default '',
+    create_time timestamptz not null default now(),
+    unique (job, item_id, sample, rubric_id)
+);
 
 create table labels (
     tenant text not null references tenants,
@@ -265,7 +345,7 @@ create table given_answers (
 -- The scoring service.
 
 create table reports (
-    job_id text primary key,
+    job_id text primary key references runs on delete cascade,
     tenant text not null references tenants,
     report jsonb not null,
     drawn int not null,  -- it covers the positions below this

@@ -6,6 +6,7 @@ import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
+from typing import Any
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -13,6 +14,7 @@ import aiohttp
 from snellen import __version__
 from snellen.core.chat import Blame, Fault
 from snellen.core.errors import InvalidArgument
+from snellen.runtime.guard import REFUSED, Guard
 from snellen.v1.model_pb2 import Model
 
 _CONNECT_SECONDS = 15
@@ -21,14 +23,18 @@ _CONNECT_SECONDS = 15
 class Sessions:
     """One pool of connections for a process, opened at its first use."""
 
-    def __init__(self) -> None:
+    def __init__(self, guard: Guard | None = None) -> None:
+        self.guard = guard
         self._session: aiohttp.ClientSession | None = None
 
     def get(self) -> aiohttp.ClientSession:
         if self._session is None:
+            guarded: dict[str, Any] = {}
+            if self.guard:
+                guarded = {"socket_factory": self.guard.open_socket, "resolver": self.guard.resolver}
             self._session = aiohttp.ClientSession(
                 # uvicorn, which serves vLLM, closes an idle connection after five seconds.
-                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4),
+                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=4, **guarded),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 headers={"User-Agent": f"snellen/{__version__}", "Content-Type": "application/json"},
             )
@@ -98,6 +104,8 @@ def as_faults(seconds: float) -> Iterator[None]:
         blame = Blame.TRANSIENT if error.status >= 500 else Blame.ENDPOINT
         raise Fault(blame, "proxy_refused", f"the proxy answered HTTP {error.status}") from None
     except aiohttp.ClientConnectorError as error:
+        if REFUSED in str(error.os_error):
+            raise Fault(Blame.ENDPOINT, "address_refused", f"{error.host} {REFUSED}") from None
         whom = "the proxy " * isinstance(error, aiohttp.ClientProxyConnectionError)
         detail = (
             f"cannot connect to {whom}{error.host}:{error.port} ({error.os_error.strerror or 'no route'})"

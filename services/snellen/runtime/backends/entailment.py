@@ -35,7 +35,7 @@ class EntailmentJudge:
 
     def complete(self, prompt: Prompt) -> Reply:
         if not prompt.rubrics:
-            return Reply("This model judges rubrics only.")
+            return Reply('{"verdicts": []}')  # to a probe
         windows = self.windows(prompt.answer)
         verdicts = [self._verdict(windows, rubric) for rubric in prompt.rubrics]
         return Reply(orjson.dumps({"verdicts": verdicts}).decode())

@@ -46,7 +46,8 @@ class RemoteBackend:
         self._urls = [URL(chat_url(model.url, other), encoded=True) for other in (False, True)]
         self._options: dict[str, Any] = {
             "headers": chat_requests.headers_of(model),
-            "proxy": connections.proxy_for(model),
+            # The server's own proxy would connect to whatever a user names, unchecked.
+            "proxy": (model.credentials.proxy or None) if sessions.guard else connections.proxy_for(model),
             "ssl": connections.trust(model.connection.ca_certificates),
             "timeout": connections.timeout_of(self._seconds),
             "allow_redirects": False,
@@ -60,10 +61,8 @@ class RemoteBackend:
                 reply = self._read(response, await _body(response))
         except _Filtered:
             return Reply("", Outcome.FILTERED, 0, 0)
-        if (
-            reply.prompt_tokens in _FULL_CONTEXTS
-            and len(prompt.text) > _CHARS_PER_TOKEN * reply.prompt_tokens
-        ):
+        tokens = reply.prompt_tokens or 0
+        if tokens in _FULL_CONTEXTS and len(prompt.text) > _CHARS_PER_TOKEN * tokens:
             self.adaptations |= {MAY_TRUNCATE}
         return reply
 

@@ -119,6 +119,7 @@ async def _claim(
             lane_id=lane["id"],
             horizon=lane["horizon"],
             count=count,
+            suspect=lane["suspect"],
             ahead=min(cap, _MOST_AHEAD),
         )
         done.claims += [_claim_of(row, lane, endpoint, booked) for row in rows]

@@ -27,6 +27,9 @@ select l.id, l.run_id, r.tenant, l.queue, l.version, l.model -> 'limits' as limi
                                            and c.state = 'leased')::int as in_flight,
        (select count(*) from calls c where c.endpoint_id = %(endpoint_id)s and c.state = 'leased')::int
            as all_in_flight,
+       -- Calls that were in flight at two crashes go one at a time, so that only the guilty one is set aside.
+       (select case when bool_and(c.state = 'ready') then min(c.id) end from calls c
+        where c.lane_id = l.id and c.crashes >= 2 and c.state in ('ready', 'leased')) as suspect,
        exists (select from workers w where w.id = %(worker_id)s and w.expire_time > now()) as leased
 from runs r, lateral (
     select * from lanes where run_id = r.id and endpoint_id = %(endpoint_id)s offset 0
@@ -53,6 +56,7 @@ with claimed as (
         select id from calls
         where lane_id = %(lane_id)s and state = 'ready' and position < %(horizon)s
               and (ready_time is null or ready_time <= clock_timestamp())
+              and (crashes < 2 or id = %(suspect)s::bigint)
         order by position, id limit %(count)s
         for no key update skip locked
     ))

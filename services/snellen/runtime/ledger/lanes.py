@@ -18,6 +18,7 @@ class Lane:
     id: int
     settings: NewLane
     usage: Usage
+    named: bool = False
 
 
 def _lane(row: Row) -> Lane:
@@ -56,6 +57,7 @@ async def for_worker(connection: Connection, lane_id: int) -> tuple[str, Lane]:
     row = await _SQL["with_endpoint"].one(connection, id=lane_id)
     lane = _lane(row)
     if row["settings"] is not None:
+        lane.named = True
         reach_through(lane.settings.model, from_dict(Model, row["settings"]))
         lane.settings.sealed = Sealed(row["endpoint_key_id"], row["endpoint_credentials"])
     return row["tenant"], lane
@@ -64,4 +66,5 @@ async def for_worker(connection: Connection, lane_id: int) -> tuple[str, Lane]:
 def reach_through(model: Model, named: Model) -> None:
     """Gives a model the address of the named endpoint that it refers to."""
     model.url = named.url
+    model.limits.timeout_seconds = named.limits.timeout_seconds  # or one job could feign an outage for all
     model.connection.CopyFrom(named.connection)

@@ -123,6 +123,7 @@ class Claim:
     needs: list[Result]
     images_ahead: list[str]  # those of a call that will be claimed soon
     tokens_booked: float  # what it was expected to use of a per-minute limit
+    lease_end: float = 0.0  # until when, by the monotonic clock, it is surely this worker's
 
 
 @dataclass(slots=True)

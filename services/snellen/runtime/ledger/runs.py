@@ -72,6 +72,19 @@ async def set_max_cost(connection: Connection, run_id: str, max_cost: float) -> 
     await _SQL["set_max_cost"].run(connection, id=run_id, max_cost=max_cost or None)
 
 
+async def count_running(connection: Connection, tenant: str) -> int:
+    """Batches aside."""
+    return int((await _SQL["count_running"].one(connection, tenant=tenant))["count"])
+
+
+async def delete(connection: Connection, run_ids: list[str]) -> bool:
+    """False, with nothing deleted, while a call in flight holds a slot. The runs must be locked."""
+    if await _SQL["any_leased"].first(connection, ids=run_ids):
+        return False
+    await _SQL["delete"].run(connection, ids=run_ids)
+    return True
+
+
 async def hand_over(connection: Connection, run_id: str, owner: str) -> None:
     await _SQL["hand_over"].run(connection, id=run_id, owner=owner)
 

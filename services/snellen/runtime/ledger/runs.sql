@@ -42,6 +42,15 @@ where id = %(id)s
 -- name: set_max_cost
 update runs set max_cost = %(max_cost)s where id = %(id)s
 
+-- name: count_running
+select count(*) from runs where state = 'running' and tenant = %(tenant)s and owner is not null
+
+-- name: any_leased
+select id from calls where state = 'leased' and run_id = any(%(ids)s) limit 1
+
+-- name: delete
+delete from runs where id = any(%(ids)s)
+
 -- name: hand_over
 update runs set owner = %(owner)s where id = %(id)s
 

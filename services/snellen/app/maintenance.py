@@ -1,0 +1,56 @@
+"""What an operator does straight on the database: make the first key, and re-encrypt stored credentials."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from snellen import migrations
+from snellen.core.errors import InvalidArgument
+from snellen.gateway.admin import Admin
+from snellen.gateway.store import SQL
+from snellen.runtime.database import Database, Query
+from snellen.runtime.secrets import Keyring, Sealed
+from snellen.runtime.settings import Settings
+from snellen.v1.admin_pb2 import CreateKeyRequest, Key
+
+# Every table with encrypted credentials, and its key.
+_SEALED = {"endpoints": "id", "lanes": "id", "webhooks": "job_id"}
+
+
+@asynccontextmanager
+async def _database(settings: Settings) -> AsyncIterator[Database]:
+    if not (url := settings.database_url.get_secret_value()):
+        raise InvalidArgument("Set SNELLEN_DATABASE_URL.")
+    migrations.require_current(url)
+    database = Database(url, settings.lease_seconds)
+    await database.open()
+    try:
+        yield database
+    finally:
+        await database.close()
+
+
+async def create_key(settings: Settings, key: Key) -> Key:
+    async with _database(settings) as database:
+        made = await Admin(database).CreateKey(CreateKeyRequest(key=key))
+        event = {"tenant": made.tenant, "key_id": "", "key_name": "(the database)", "subject": made.id}
+        async with database.connect() as connection:
+            await SQL["add_event"].run(connection, method="CreateKey", outcome="OK", **event)
+    return made
+
+
+async def reencrypt(settings: Settings) -> int:
+    """Puts all credentials under the first secret key. Safe to interrupt, and while jobs run."""
+    keyring, count = Keyring(settings.secret_keys.get_secret_value()), 0
+    async with _database(settings) as database, database.connect() as connection:
+        for table, key in _SEALED.items():
+            stale = Query(f"select {key} as id, key_id, credentials from {table} where key_id <> %(key_id)s")
+            change = Query(
+                f"update {table} set key_id = %(key_id)s, credentials = %(credentials)s "
+                f"where {key} = %(id)s and credentials = %(before)s"
+            )
+            for row in await stale.all(connection, key_id=keyring.key_id):
+                sealed = keyring.seal(keyring.unseal(Sealed(row["key_id"], row["credentials"])))
+                count += await change.run(
+                    connection, id=row["id"], before=row["credentials"], **sealed._asdict()
+                )
+    return count

@@ -1,0 +1,65 @@
+"""Who may call each method. A method that is not listed here cannot be called at all."""
+
+from enum import Flag, auto
+
+
+class Rule(Flag):
+    READ = 0
+    AUDITED = auto()
+    OPERATOR = auto()  # for operators only
+    UPLOAD = auto()  # its bytes count against the tenant's quota
+
+
+_READ, _WRITE, _UPLOAD = Rule.READ, Rule.AUDITED, Rule.UPLOAD
+_INSPECT, _ADMINISTER = Rule.OPERATOR, Rule.OPERATOR | Rule.AUDITED
+
+RULES = {
+    # AdminService
+    "PutTenant": _ADMINISTER,
+    "ListTenants": _INSPECT,
+    "CreateKey": _ADMINISTER,
+    "ListKeys": _INSPECT,
+    "RevokeKey": _ADMINISTER,
+    "ListAuditEvents": _INSPECT,
+    # JobService
+    "CreateJob": _WRITE,
+    "EstimateJob": _READ,
+    "GetJob": _READ,
+    "ListJobs": _READ,
+    "WatchJob": _READ,
+    "CancelJob": _WRITE,
+    "RetryJob": _WRITE,
+    "LabelJob": _WRITE,
+    "OverrideVerdict": _ADMINISTER,
+    "PublishJob": _WRITE,
+    "DeleteJob": _WRITE,
+    "FlagVerdict": _WRITE,
+    "ListFlags": _READ,
+    "ResolveFlag": _ADMINISTER,
+    "AddAnswers": _UPLOAD | _WRITE,
+    "PutEndpoint": _ADMINISTER,
+    "ListEndpoints": _READ,
+    # RubricService. An import shows in the log by its start and its commit.
+    "CreateImport": _WRITE,
+    "FindMissingImages": _READ,
+    "PutImages": _UPLOAD,
+    "AddItems": _UPLOAD,
+    "CommitImport": _WRITE,
+    "GetBenchmark": _READ,
+    "ListBenchmarks": _READ,
+    "UpdateBenchmark": _WRITE,
+    "ListItems": _READ,
+    "GetImage": _READ,
+    # InferenceService and JudgingService
+    "ProbeEndpoint": _WRITE,
+    "Generate": _WRITE,
+    "ScoreAnswers": _WRITE,
+    "ComparePairs": _WRITE,
+    # ScoringService
+    "GetReport": _READ,
+    "ListItemResults": _READ,
+    "CompareJobs": _READ,
+    "RateModels": _READ,
+    "GetLeaderboard": _READ,
+    "CheckBenchmark": _READ,
+}

@@ -1,0 +1,48 @@
+"""A benchmark's own protocol: its defaults, and what counts as departing from them."""
+
+from snellen.core.errors import PermissionDenied
+from snellen.runtime import models
+from snellen.runtime.principal import Principal
+from snellen.v1 import jobs_pb2 as pb
+from snellen.v1.model_pb2 import GivenAnswers, Model
+from snellen.v1.rubrics_pb2 import VISIBILITY_HIDDEN, Benchmark
+
+
+def default_baseline(benchmark: Benchmark) -> Model | None:
+    kind, _, name = benchmark.default_baseline.partition(":")
+    if kind == "endpoint":
+        return Model(endpoint=name)
+    return (
+        Model(answers=GivenAnswers(job=name) if kind == "job" else GivenAnswers(reference=name))
+        if kind
+        else None
+    )
+
+
+def departures(spec: pb.JobSpec, benchmark: Benchmark) -> list[str]:
+    """The ways in which a spec, as it was asked for, differs from the benchmark's own protocol."""
+    own_judge = benchmark.default_judge and models.judge_or_default(Model(), benchmark.default_judge)
+    found = {
+        "the judge": not own_judge or spec.judge not in (Model(), own_judge),
+        "the judge's prompts": bool(spec.judge_prompts.ByteSize()) or spec.orders == 1,
+        "the verdict cache": spec.fresh_verdicts,
+        "the prompt": bool(spec.prompt),
+        "the items": bool(spec.limit or spec.item_ids) or spec.gate.stop_early,
+        "the repeats": spec.repeats > 1,
+        "the minimum coverage": spec.HasField("min_coverage"),
+        "where the answers come from": spec.model.HasField("answers"),
+    }
+    return [what for what, differs in found.items() if differs]
+
+
+def check_allowed(who: Principal, spec: pb.JobSpec, benchmark: Benchmark) -> None:
+    models.check_may_call(who, spec.model)
+    models.check_may_call(who, spec.baseline)
+    models.check_may_judge(who, spec.judge)
+    hidden = benchmark.visibility == VISIBILITY_HIDDEN
+    if hidden and who.is_vendor and not benchmark.default_judge:
+        raise PermissionDenied("The benchmark is hidden, and its operator has not given it a judge yet.")
+    if changed := departures(spec, benchmark) + ["the baseline"] * (
+        spec.HasField("baseline") or spec.no_baseline
+    ):
+        who.refuse_hidden(hidden, f"change {' or '.join(changed)}")

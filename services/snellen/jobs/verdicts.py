@@ -1,0 +1,105 @@
+"""Disputed verdicts: a tenant flags one, and an operator answers or overrides it."""
+
+import secrets
+
+from snellen.core import limits, paging
+from snellen.core.checks import check_range, check_text
+from snellen.core.errors import FailedPrecondition, NotFound
+from snellen.jobs import service, views
+from snellen.jobs.store import SQL
+from snellen.runtime.database import Connection, Row
+from snellen.runtime.ledger import calls
+from snellen.runtime.messages import copy_of, digest, to_dict
+from snellen.runtime.node import Node
+from snellen.runtime.principal import OPERATOR, Principal
+from snellen.v1 import jobs_pb2 as pb
+
+
+def _flag(row: Row) -> pb.Flag:
+    return pb.Flag(**{name: value for name, value in row.items() if name != "number"})
+
+
+async def _verdict(connection: Connection, job: pb.Job, about: pb.Flag | pb.Override) -> bool:
+    """Whether the rubric is met."""
+    check_text("The reason", about.reason, limits.METADATA_CHARS, required=True)
+    if job.state != pb.JOB_STATE_FINISHED:
+        raise FailedPrecondition(f"{job.id} has not finished.", "JOB_UNFINISHED")
+    if job.superseded_by:
+        raise FailedPrecondition(
+            f"{job.id} is continued by {job.superseded_by}. Its verdicts are those that count."
+        )
+    position = (await calls.read_items(connection, job.id, [about.item_id])).get(about.item_id)
+    if position is None:
+        raise NotFound(f"{job.id} has no item {about.item_id[:100]!r}.", "ITEM_NOT_FOUND")
+    ids = [rubric["id"] for rubric in position.input["rubrics"]]
+    if about.rubric_id not in ids:
+        raise NotFound(
+            f"The item has no rubric {about.rubric_id[:100]!r}. It has: {', '.join(ids) or 'none'}."
+        )
+    check_range("The sample", about.sample, 0, job.spec.repeats - 1)
+    result = position.results["rubric", about.sample, 0]
+    if result is None or result.failed:
+        raise FailedPrecondition("That answer is unscored, so it has no verdict. Retry the job.")
+    return bool(result.data["verdicts"][ids.index(about.rubric_id)][0])
+
+
+def _place(job: pb.Job, about: pb.Flag | pb.Override) -> dict[str, object]:
+    return {"job": job.id, "item_id": about.item_id, "sample": about.sample, "rubric_id": about.rubric_id}
+
+
+async def flag(connection: Connection, who: Principal, asked: pb.Flag) -> pb.Flag:
+    job = await views.get(connection, who.tenant, asked.job)
+    who.refuse_hidden(job.hidden, "flag its verdicts")
+    await _verdict(connection, job, asked)
+    fields = {"id": f"flag-{secrets.token_hex(6)}", "tenant": who.tenant, "reason": asked.reason}
+    return _flag(await SQL["put_flag"].one(connection, **fields, **_place(job, asked)))
+
+
+async def list_flags(
+    connection: Connection, who: Principal, request: pb.ListFlagsRequest
+) -> pb.ListFlagsResponse:
+    size, listing = min(paging.page_size(request.page_size), 100), f"flags/{request.only_open}"
+    rows = await SQL["list_flags"].all(
+        connection,
+        tenant="" if who.role == OPERATOR else who.tenant,
+        with_hidden=not who.is_vendor,
+        only_open=request.only_open,
+        before=paging.read_number(request.page_token, listing, paging.NEWEST),
+        limit=size + 1,
+    )
+    token = paging.make_token(rows[size - 1]["number"], listing) if rows[size:] else ""
+    return pb.ListFlagsResponse(flags=map(_flag, rows[:size]), next_page_token=token)
+
+
+async def resolve(connection: Connection, request: pb.ResolveFlagRequest) -> pb.Flag:
+    check_text("The resolution", request.resolution, limits.METADATA_CHARS, required=True)
+    if (
+        row := await SQL["resolve_flag"].first(connection, id=request.id, resolution=request.resolution)
+    ) is None:
+        raise NotFound(f"There is no flag {request.id[:100]!r}.", "FLAG_NOT_FOUND")
+    return _flag(row)
+
+
+async def override(node: Node, who: Principal, request: pb.OverrideVerdictRequest) -> pb.Job:
+    change = copy_of(request.override)
+    change.ClearField("create_time")
+    change.author = who.key_name or change.author  # a key's name is the operator's word, and not the caller's
+    check_text("The author", change.author, limits.ID_CHARS, required=True)
+    request_id, request_hash = request.request_id, digest([request.job, to_dict(change)])
+    async with node.database.transaction() as connection:
+        if (job_id := await service.repeated(connection, who.tenant, request_id, request_hash)) is None:
+            job = await service.locked(connection, who.tenant, request.job)
+            if await _verdict(connection, job, change) == change.met:
+                raise FailedPrecondition(f"The verdict is {'met' if change.met else 'not met'} already.")
+            if any(stage.done + stage.failed < stage.total for stage in job.stages):
+                raise FailedPrecondition(
+                    f"{job.id} stopped early, and with another verdict it might not have."
+                )
+            draft = await service.continuation(connection, job)
+            job_id = await service.add(
+                node, connection, who.tenant, draft, request_id, request_hash, job.id, change
+            )
+            await SQL["close_flag"].run(
+                connection, resolution=f"Overridden in {job_id}.", **_place(job, change)
+            )
+    return await service.started(node, who.tenant, job_id)

@@ -1,0 +1,68 @@
+"""Changes a benchmark's default judge, its baselines and its visibility."""
+
+import psycopg
+
+from snellen.core.errors import AlreadyExists, InvalidArgument, NotFound, PermissionDenied
+from snellen.rubrics import benchmarks
+from snellen.rubrics.store import SQL
+from snellen.runtime.ledger import endpoints
+from snellen.runtime.node import Node
+from snellen.runtime.principal import OPERATOR, Principal
+from snellen.v1 import rubrics_pb2 as pb
+from snellen.v1.jobs_pb2 import GetJobRequest
+
+
+async def update(node: Node, who: Principal, request: pb.UpdateBenchmarkRequest) -> pb.Benchmark:
+    async with node.database.connect() as connection:
+        benchmark = await benchmarks.get(connection, who.tenant, request.benchmark)
+    if benchmark.tenant != who.tenant:
+        raise PermissionDenied(f"{benchmark.name} belongs to another tenant.")
+    if who.role != OPERATOR and (request.visibility or benchmark.visibility != pb.VISIBILITY_PRIVATE):
+        raise PermissionDenied("Only an operator can share a benchmark, or change a shared one.")
+    if request.visibility not in pb.Visibility.values():
+        raise InvalidArgument("The visibility is unknown.")
+    changes = {field.name: value for field, value in request.ListFields()}
+    if request.default_judge not in ("", "local"):
+        await _endpoint(node, request.default_judge)
+    if request.baseline_job:
+        changes["baseline_job"] = await _job_id(node, who, request.baseline_job)
+    if request.default_baseline:
+        changes["default_baseline"] = await _baseline(node, who, benchmark, request.default_baseline)
+    if request.visibility:
+        changes["visibility"] = pb.Visibility.Name(request.visibility).removeprefix("VISIBILITY_").lower()
+    fields = {
+        name: changes.get(name)
+        for name in ("default_judge", "baseline_job", "default_baseline", "visibility")
+    }
+    async with node.database.connect() as connection:
+        try:
+            await SQL["update_benchmark"].run(connection, tenant=who.tenant, name=benchmark.name, **fields)
+        except psycopg.errors.UniqueViolation:
+            raise AlreadyExists(f"Another tenant shares a benchmark named {benchmark.name}.") from None
+        return await benchmarks.get(connection, who.tenant, request.benchmark)
+
+
+async def _endpoint(node: Node, name: str) -> None:
+    async with node.database.connect() as connection:
+        await endpoints.get_named(connection, name)
+
+
+async def _job_id(node: Node, who: Principal, reference: str) -> str:
+    job = await node.peers.ask(node.peers.jobs.GetJob, GetJobRequest(job=reference), who.tenant)
+    who.refuse_hidden(job.hidden, "use a job on it elsewhere")
+    return job.id
+
+
+async def _baseline(node: Node, who: Principal, benchmark: pb.Benchmark, text: str) -> str:
+    kind, _, name = text.partition(":")
+    if kind == "job":
+        return f"job:{await _job_id(node, who, name)}"
+    if kind == "endpoint":
+        if who.is_vendor:
+            raise PermissionDenied("A vendor can use the operator's models only as judges.")
+        await _endpoint(node, name)
+    elif kind != "reference":
+        raise InvalidArgument("A default baseline is endpoint:NAME, job:JOB or reference:MODEL.")
+    elif name not in benchmark.revision.reference_answers:
+        raise NotFound(f"The benchmark has no reference answers by {name[:100]!r}.")
+    return text

@@ -1,0 +1,28 @@
+"""A tenant's daily quotas."""
+
+from snellen.core.errors import ResourceExhausted
+from snellen.runtime.database import Connection, Query
+from snellen.runtime.principal import Principal
+
+JUDGE_CALLS, UPLOADS = "judge_calls_per_day", "upload_megabytes_per_day"
+_UNITS = {JUDGE_CALLS: (1, "judge calls"), UPLOADS: (1_000_000, "MB of uploads")}
+_BOOK = Query(
+    """insert into bookings (tenant, day, quota, amount)
+    values (%(tenant)s, (now() at time zone 'utc')::date, %(quota)s, %(amount)s)
+    on conflict (tenant, day, quota) do update set amount = bookings.amount + excluded.amount
+    returning amount"""
+)
+
+
+async def book(connection: Connection, who: Principal, quota: str, amount: int) -> None:
+    """Call it in the transaction that accepts the work, so that a refusal books nothing."""
+    if not amount or not (limit := who.quotas.get(quota)):
+        return
+    total = (await _BOOK.one(connection, tenant=who.tenant, quota=quota, amount=amount))["amount"]
+    unit, name = _UNITS[quota]
+    if total > limit * unit:
+        left = max(limit - (total - amount) / unit, 0)
+        raise ResourceExhausted(
+            f"This needs {amount / unit:,g} {name}, and {left:,g} of the {limit:,} a day are left.",
+            quota.upper(),
+        )
