@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install demo test test-vllm check format proto constraints
+.PHONY: install demo test test-vllm chaos bench check format proto constraints
 
 install: $(INSTALLED)
 
@@ -21,6 +21,13 @@ test: install
 # Runs a job through whatever `vllm` is on the PATH.
 test-vllm: install
 	$(BIN)/pytest tests/vllm
+
+chaos: install
+	CHAOS=all $(BIN)/pytest -rP tests/chaos
+
+# Takes about ten minutes, on a quiet machine. It installs Inspect AI in an environment of its own.
+bench: install
+	$(BIN)/python -m benchmarks.speed
 
 check: install
 	$(BIN)/ruff check .

@@ -136,7 +136,7 @@ def test_plain_and_untrusted_connections_are_refused(stack):
 
 
 def requests_about(stack, benchmark, job, more):
-    """For every method, requests that name another's things. A new method fails the test until it has some."""
+    """For every method, requests that name another's things. A new method fails until it has some."""
     name, model = benchmark.name, {"url": stack.sim.url, "name": "model-80"}
     own = {"benchmark": more.own_benchmark, "model": model, "judge": {"endpoint": "house"}}
     references = [{"job": job}, {"baseline_of": job}, {"answer_set": more.answer_set}]

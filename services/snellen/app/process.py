@@ -62,15 +62,14 @@ class Process:
     async def start(self) -> None:
         node = self.node
         await node.database.open()
-        if self._workers:
-            await node.renew_lease()
-            node.spawn(self._keep_lease())
-        for server in self._servers:
-            await server.start()
         handlers: dict[str, Callable[[str], None]] = {worker.queue: worker.wake for worker in self._workers}
         handlers |= {owner.queue: owner.wake for role in self._roles for owner in role.owners}
         if handlers:
             node.broker.consume(handlers)
+            await node.renew_lease()
+            node.spawn(self._keep_lease())
+        for server in self._servers:
+            await server.start()
         for role in self._roles:
             for loop in role.loops:
                 node.spawn(loop())
@@ -102,7 +101,7 @@ class Process:
         await asyncio.gather(*(server.stop(_GRACE_SECONDS) for server in self._servers))
         await self.node.cancel_tasks()
         try:
-            if self._workers:
+            if self.node.lease_end:
                 async with self.node.database.connect() as connection:
                     await workers.retire(connection, self.node.worker_id, crashed=False)
         except psycopg.Error as error:

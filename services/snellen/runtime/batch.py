@@ -50,7 +50,7 @@ async def _wait(node: Node, run_id: str) -> Run:
             run = await runs.get(connection, run_id)
         if run.state != RunState.RUNNING:
             return run
-        if run.unhosted and waited > node.settings.outage_seconds:
+        if (run.unhosted or any(run.unheard)) and waited > node.settings.outage_seconds:
             raise Unavailable(run.waiting_for, "NO_LIVE_WORKER")
 
 

@@ -37,7 +37,7 @@ def _route(name: str) -> dict[str, Any]:
     return {"queue": _queue(name), "ignore_result": True}
 
 
-def _consumer_class() -> type:
+def _consumer_class(lost: threading.Event) -> type:
     from celery.worker.consumer import Consumer
 
     class PromptConsumer(Consumer):
@@ -45,11 +45,12 @@ def _consumer_class() -> type:
             """Celery's own pause between tries grows to half a minute, during which every job would wait."""
 
             def complain(error: Exception, _: float) -> None:
+                lost.set()
                 log.warning("Cannot reach RabbitMQ: %r", error)
 
-            return connection.ensure_connection(
-                complain, interval_start=0.5, interval_step=0.5, interval_max=2
-            )
+            connection.ensure_connection(complain, interval_start=0.5, interval_step=0.5, interval_max=2)
+            lost.clear()
+            return connection
 
     return PromptConsumer
 
@@ -82,7 +83,13 @@ class Broker:
         self._pending: dict[Wake, None] = {}
         self._changed = threading.Condition()
         self._closed = False
+        self._queues: list[str] = []
+        self._lost = threading.Event()
         threading.Thread(target=self._publish, name="publisher", daemon=True).start()
+
+    @property
+    def heard_queues(self) -> list[str]:
+        return [] if self._lost.is_set() else self._queues
 
     def send(self, wakes: Iterable[Wake]) -> None:
         """Never blocks or fails. Call it after the commit, so that no worker runs ahead of the rows."""
@@ -108,7 +115,7 @@ class Broker:
 
     def consume(self, handlers: Mapping[str, Callable[[str], None]]) -> None:
         """Calls each queue's handler on the running event loop, with the subject."""
-        loop = asyncio.get_running_loop()
+        loop, self._queues = asyncio.get_running_loop(), list(handlers)
 
         def wake(queue: str, subject: str) -> None:
             if not self._closed:
@@ -124,7 +131,7 @@ class Broker:
         while not self._closed:
             # The task only pokes the event loop, so it needs no pool of threads.
             self._app.WorkController(
-                consumer_cls=_consumer_class(),
+                consumer_cls=_consumer_class(self._lost),
                 pool_cls="solo",
                 concurrency=1,
                 without_heartbeat=True,

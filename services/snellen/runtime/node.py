@@ -50,7 +50,12 @@ class Node:
         end = time.monotonic() + self.settings.lease_seconds
         async with self.database.connect() as connection:
             await workers.renew(
-                connection, self.worker_id, self.host, self.hosting, self.settings.lease_seconds
+                connection,
+                self.worker_id,
+                self.host,
+                self.broker.heard_queues,
+                self.hosting,
+                self.settings.lease_seconds,
             )
         self.lease_end = end
 

@@ -2,6 +2,9 @@
 
 import logging
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import psycopg
 
 from snellen.runtime.ledger import runs
 from snellen.runtime.ledger.records import Run, RunState
@@ -38,10 +41,16 @@ class Owner:
                 run = (await runs.get_many(connection, [run_id])).get(run_id)
             if run and run.state == RunState.RUNNING and run.owner == self.queue:
                 await self._step(self._node, run)
+                if run.detail:
+                    async with self._node.database.connect() as connection:
+                        await runs.set_waiting(connection, run_id, "")
         except Exception as raised:
             error = explain(raised)
             if is_passing(error):
                 log.warning("%s has to wait: %s", run_id, error)
-                return
-            async with self._node.database.connect() as connection:
-                await runs.end(connection, run_id, RunState.FAILED, error.reason.lower(), str(error))
+            with suppress(psycopg.OperationalError):
+                async with self._node.database.connect() as connection:
+                    if is_passing(error):
+                        await runs.set_waiting(connection, run_id, str(error))
+                    else:
+                        await runs.end(connection, run_id, RunState.FAILED, error.reason.lower(), str(error))

@@ -162,6 +162,7 @@ create unique index endpoints_by_name on endpoints (name) where name is not null
 create table workers (
     id text primary key,
     host text not null,
+    queues text[] not null,  -- those that it hears from now
     endpoint_id bigint references endpoints,  -- the model that it hosts, while that is healthy
     expire_time timestamptz not null  -- the end of all its leases
 );

@@ -91,15 +91,18 @@ class Run:
     stages: list[Stage]
     stalls: list[str]
     unhosted: list[str]  # its hosted endpoints that have no live worker
+    unheard: list[str | None]  # queues with work for it that no live worker listens to
     warnings: list[str]
 
     @property
     def waiting_for(self) -> str:
-        if self.state != RunState.RUNNING:
+        if self.state != RunState.RUNNING or not self.attended:
             return ""
-        return " ".join(
-            [*(f"No live worker hosts the model {name}." for name in self.unhosted), *self.stalls]
-        )
+        reasons = [f"No live worker hosts the model {name}." for name in self.unhosted]
+        reasons += [
+            f"No {queue} worker is running and connected to the broker." for queue in self.unheard if queue
+        ]
+        return " ".join(filter(None, [*reasons, self.detail, *self.stalls]))
 
     @property
     def drained(self) -> bool:

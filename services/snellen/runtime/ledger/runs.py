@@ -85,6 +85,11 @@ async def delete(connection: Connection, run_ids: list[str]) -> bool:
     return True
 
 
+async def set_waiting(connection: Connection, run_id: str, detail: str) -> None:
+    """Why its owner cannot go on. Empty once it can."""
+    await _SQL["set_waiting"].run(connection, id=run_id, detail=detail)
+
+
 async def hand_over(connection: Connection, run_id: str, owner: str) -> None:
     await _SQL["hand_over"].run(connection, id=run_id, owner=owner)
 

@@ -20,6 +20,16 @@ select r.id, r.tenant, r.owner, r.state, r.cause, r.detail, r.horizon, r.max_cos
                  and not exists (select from workers w where w.endpoint_id = e.id and w.expire_time > now())
        ) as unhosted,
        array(
+           select l.queue from lanes l
+           where l.run_id = r.id and r.state = 'running' and l.queue in ('inference', 'judging')
+                 and exists (select from calls where lane_id = l.id and state = 'ready')
+           union
+           select r.owner
+           where not exists (select from stages s where s.run_id = r.id and s.done + s.failed < s.total)
+           except
+           select unnest(w.queues) from workers w where w.host = r.host and w.expire_time > now()
+       ) as unheard,
+       array(
            select initcap(l.role) || ': ' || warning
            from calls c
            join lanes l on l.id = c.lane_id
@@ -50,6 +60,9 @@ select id from calls where state = 'leased' and run_id = any(%(ids)s) limit 1
 
 -- name: delete
 delete from runs where id = any(%(ids)s)
+
+-- name: set_waiting
+update runs set detail = %(detail)s where id = %(id)s and state = 'running'
 
 -- name: hand_over
 update runs set owner = %(owner)s where id = %(id)s

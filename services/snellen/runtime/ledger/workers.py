@@ -7,10 +7,12 @@ _SQL = load_queries(__file__)
 
 
 async def renew(
-    connection: Connection, worker_id: str, host: str, hosting: int | None, seconds: float
+    connection: Connection, worker_id: str, host: str, queues: list[str], hosting: int | None, seconds: float
 ) -> None:
     """Extends the leases of all the worker's calls at once."""
-    await _SQL["renew"].run(connection, id=worker_id, host=host, endpoint_id=hosting, seconds=seconds)
+    await _SQL["renew"].run(
+        connection, id=worker_id, host=host, queues=queues, endpoint_id=hosting, seconds=seconds
+    )
 
 
 async def retire(connection: Connection, worker_id: str, *, crashed: bool) -> None:

@@ -1,7 +1,8 @@
 -- name: renew
-insert into workers (id, host, endpoint_id, expire_time)
-values (%(id)s, %(host)s, %(endpoint_id)s, now() + make_interval(secs => %(seconds)s))
-on conflict (id) do update set endpoint_id = excluded.endpoint_id, expire_time = excluded.expire_time
+insert into workers (id, host, queues, endpoint_id, expire_time)
+values (%(id)s, %(host)s, %(queues)s::text[], %(endpoint_id)s, now() + make_interval(secs => %(seconds)s))
+on conflict (id) do update
+set queues = excluded.queues, endpoint_id = excluded.endpoint_id, expire_time = excluded.expire_time
 
 -- name: remove
 delete from workers where id = %(id)s
