@@ -6,7 +6,7 @@
         assert score == approx(true_scores("model-80", 40)["gated_score"])
         assert sim.traffic("model-80").replies["answer"] == Counter(range(40))
 
-    python -m tests.support.simulator PORT [LATENCY]      # GET /stats gives every model's traffic
+    python -m tests.support.simulator PORT [LATENCY]      # GET /stats gives every model's timing
 
 Models
     model-80          a candidate of that skill; model-80-b is a sibling; model-80-noisy varies by repeat
@@ -91,6 +91,9 @@ class Traffic:
     first: float = 0.0
     last: float = 0.0
     busy_seconds: float = 0.0
+    # The mean number in flight from the first request to the latest, after which no work may remain.
+    mean_in_flight: float = 0.0
+    arrival_times: float = 0.0  # the sum of those of the requests in flight
     bodies: deque = field(default_factory=lambda: deque(maxlen=32))
     headers: deque = field(default_factory=lambda: deque(maxlen=32))
     samples: Counter = field(default_factory=Counter)
@@ -249,7 +252,7 @@ class Simulator:
         return web.Response(status=status, headers={"Location": "/hook"})
 
     async def _stats(self, _):
-        names = ("requests", "replies", "in_flight", "peak", "first", "last", "busy_seconds")
+        names = ("in_flight", "peak", "first", "last", "mean_in_flight")
         return _json({model: {n: getattr(seen, n) for n in names} for model, seen in self._traffic.items()})
 
     async def chat(self, request):
@@ -265,6 +268,9 @@ class Simulator:
         seen.peak = max(seen.peak, seen.in_flight)
         if kind != "probe":
             seen.first = seen.first or arrived
+            seen.arrival_times += arrived - seen.first
+            open_seconds = seen.in_flight * (arrived - seen.first) - seen.arrival_times
+            seen.mean_in_flight = (seen.busy_seconds + open_seconds) / (arrived - seen.first or 1)
         attempt, latency = seen.requests[kind][item], self._latency(model, item)
         exchange = Exchange(
             model, kind, item, attempt, seen.in_flight, body, request.headers, request, content, latency
@@ -278,6 +284,7 @@ class Simulator:
             seen.in_flight -= 1
             if kind != "probe":
                 seen.last = time.time()
+                seen.arrival_times -= arrived - seen.first
                 seen.busy_seconds += seen.last - arrived
 
     def _latency(self, model, item):

@@ -1,0 +1,230 @@
+"""Measures how full Snellen keeps its endpoints, and what that costs. docs/performance.md has the method.
+
+    python -m benchmarks.speed [throughput] [longtail] [fairness] [scale] [startup]
+
+INSPECT_PYTHON names a Python that has Inspect AI; without it, one is set up. A missed goal exits with 1.
+"""
+
+import itertools
+import json
+import math
+import os
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from contextlib import ExitStack
+from functools import cached_property
+from pathlib import Path
+from statistics import median
+
+import psutil
+
+from snellen.client import JobSpec, KeyRole, Limits, Model, Visibility
+from tests.support import servers, world
+from tests.support.servers import SNELLEN
+
+ITEMS, SLOTS, LATENCY = 1038, 64, 0.5
+INSPECT = "inspect-ai==0.3.298"
+missed = []
+
+
+def record(what, value, goal, form=".2f", at_least=False):
+    met = value >= goal if at_least else value <= goal
+    print(f"{'ok    ' if met else 'MISSED'} {what}: {value:{form}} (goal {goal:{form}})", flush=True)
+    missed.extend([what] * (not met))
+
+
+def output(command, env=None):
+    done = subprocess.run(list(map(str, command)), env=env, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{command} failed:\n{done.stderr}")
+    return done.stdout
+
+
+class Rig:
+    def __init__(self, folder, stack):
+        self.folder, self._stack, self._runs = folder, stack, itertools.count()
+        (port,) = servers.free_ports(1)
+        self.url = f"http://127.0.0.1:{port}/v1"
+        self.simulator = servers.Process(
+            [sys.executable, "-m", "tests.support.simulator", port], os.environ, folder / "sim.log"
+        )
+        stack.callback(self.simulator.kill)
+        self.simulator.wait_for_port(port)
+        self.embedded = servers.environment(home=folder / "home")
+
+    @cached_property
+    def large(self):
+        return world.write_benchmark(self.folder / "large", ITEMS, 300_000)
+
+    @cached_property
+    def served(self):
+        (self.folder / "served").mkdir()
+        served = self._stack.enter_context(servers.served(self.folder / "served"))
+        served.start()
+        served.operator = self._stack.enter_context(served.client())
+        return served
+
+    def small(self, count):
+        return self.served.operator.import_benchmark(
+            world.write_benchmark(self.folder / f"small-{count}", count), name=f"small-{count}"
+        ).name
+
+    def names(self, latency):
+        """A model and a judge that no earlier run has used, so that nothing is cached."""
+        run = next(self._runs)
+        return f"{run}.model-80@{latency}", f"{run}.judge@{latency}"
+
+    def eval_command(self, benchmark, model, judge):
+        flags = ["--url", self.url, "--model", model, "--concurrency", SLOTS]
+        flags += ["--judge-url", self.url, "--judge-model", judge, "--judge-concurrency", SLOTS]
+        return [SNELLEN, "eval", benchmark, *flags, "--json"]
+
+    def model(self, name):
+        return Model(url=self.url, name=name, limits=Limits(concurrency=SLOTS))
+
+    def traffic(self, name):
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(
+            self.url.replace("v1", "stats")
+        ) as reply:
+            return json.load(reply)[name]
+
+    def cpu_seconds(self):
+        """The whole machine's apart from the simulator's, so that Postgres and RabbitMQ count."""
+        machine, own = psutil.cpu_times(), psutil.Process(self.simulator.popen.pid).cpu_times()
+        return machine.user + machine.nice + machine.system - own.user - own.system
+
+
+def throughput(rig):
+    truth = world.true_scores("model-80", ITEMS)["gated_score"]
+
+    def measure(run):
+        (model, judge), before = rig.names(int(1000 * LATENCY)), rig.cpu_seconds()
+        assert math.isclose(run(model, judge), truth)
+        cpu = (rig.cpu_seconds() - before) / ITEMS * 1000
+        assert max(rig.traffic(model)["peak"], rig.traffic(judge)["peak"]) <= SLOTS
+        return (math.ceil(ITEMS / SLOTS) + 1) * LATENCY / (
+            rig.traffic(judge)["last"] - rig.traffic(model)["first"]
+        ), cpu
+
+    def snellen(env):
+        def run(model, judge):
+            return json.loads(output(rig.eval_command(rig.large, model, judge), env))["rubric"][
+                "gated_score"
+            ]["value"]
+
+        run(*rig.names(0))  # stores the images
+        return map(median, zip(*(measure(run) for _ in range(3)), strict=True))
+
+    if not (python := os.environ.get("INSPECT_PYTHON")):
+        output([sys.executable, "-m", "venv", rig.folder / "inspect"])
+        output([python := rig.folder / "inspect/bin/python", "-m", "pip", "install", INSPECT, "openai"])
+    task = [python, Path(__file__).with_name("inspect_task.py"), rig.large, rig.url]
+    share, theirs = measure(lambda *names: float(output([*task, *names])))
+    print(f"       Inspect AI: {share:.1%} of the endpoints' limit, {theirs:.1f} CPU ms per item")
+    for way in ("embedded", "served"):
+        env = (
+            rig.embedded
+            if way == "embedded"
+            else servers.environment(server=rig.served.address, api_key=rig.served.key)
+        )
+        share, ours = snellen(env)
+        record(f"{way}, share of the endpoints' limit", share, 0.95, ".1%", at_least=True)
+        record(f"{way}, {ours:.1f} CPU ms per item, as a share of Inspect's", ours / theirs, 0.25, ".1%")
+
+
+def longtail(rig):
+    model, judge = rig.names(f"{int(1000 * LATENCY)}~")
+    output(rig.eval_command(rig.large, model, judge), rig.embedded)
+    record(
+        "long tail, the model's slots busy while work remains",
+        rig.traffic(model)["mean_in_flight"] / SLOTS,
+        0.9,
+        ".1%",
+        True,
+    )
+
+
+def fairness(rig):
+    operator, names = rig.served.operator, [rig.small(count) for count in (20, 10_000)]
+    operator.put_endpoint("shared", Model(url=rig.url, name="judge@500", limits=Limits(concurrency=32)))
+    clients = []
+    for name in names:
+        operator.update_benchmark(name, visibility=Visibility.VISIBILITY_PUBLISHED)
+        operator.admin.put_tenant(name)
+        clients.append(rig.served.client(operator.admin.create_key(name, KeyRole.KEY_ROLE_VENDOR).secret))
+    small, large = (
+        JobSpec(benchmark=name, model=rig.model(model), judge=Model(endpoint="shared"), fresh_verdicts=True)
+        for name, model in zip(names, ("model-80@500", "model-70@100"), strict=True)
+    )
+
+    def seconds():
+        job = clients[0].get_job(clients[0].evaluate(small).job)
+        return (job.end_time.ToDatetime() - job.create_time.ToDatetime()).total_seconds()
+
+    alone, hog = median(seconds() for _ in range(3)), clients[1].create_job(large)
+    servers.wait_until(
+        lambda: any(s.name == "answer" and s.done > 2000 for s in clients[1].get_job(hog.id).stages),
+        "a queue builds",
+    )
+    behind = median(seconds() for _ in range(3))
+    clients[1].cancel_job(hog.id)
+    record(f"a small job behind a large one, {behind:.2f} s against {alone:.2f} s alone", behind / alone, 2)
+
+
+def scale(rig):
+    served, per_item, peaks = rig.served, [], []
+    roles = {role: psutil.Process(processes[0].popen.pid) for role, processes in served.roles.items()}
+    for count in (10_000, 100_000):
+        model, judge = map(rig.model, rig.names(0))
+        spec, peak = JobSpec(benchmark=rig.small(count), model=model, judge=judge), dict.fromkeys(roles, 0)
+        start = time.perf_counter()
+        job = served.operator.create_job(spec)
+        submitted = time.perf_counter() - start
+        for _ in served.operator.watch_job(job.id):
+            peak = {role: max(peak[role], process.memory_info().rss / 1e6) for role, process in roles.items()}
+        per_item.append((time.perf_counter() - start) / count)
+        assert served.operator.get_report(job.id).coverage == 1
+        peak["scoring"] = _peak_megabytes(roles["scoring"])  # its peak is too brief to sample
+        peaks.append(peak)
+        print(
+            f"       {count:,} items: {1000 * per_item[-1]:.2f} ms each; peak MB: "
+            + ", ".join(f"{r} {mb:.0f}" for r, mb in peak.items())
+        )
+        record(f"seconds to submit {count:,} items", submitted, 1)
+    record("time per item at 100,000 items against 10,000", per_item[1] / per_item[0], 1.5)
+    record("the largest process's peak MB", max(peaks[1].values()), 400, ".0f")
+    record(
+        "the most that a calling worker's memory grew",
+        max(peaks[1][r] / peaks[0][r] for r in ("inference", "judging")),
+        1.5,
+    )
+
+
+def _peak_megabytes(process):
+    lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) * 1024 / 1e6
+
+
+def startup(rig):
+    def seconds(command):
+        start = time.perf_counter()
+        output(command, rig.embedded)
+        return time.perf_counter() - start
+
+    benchmark = world.write_benchmark(rig.folder / "twenty", 20)
+    runs = [seconds(rig.eval_command(benchmark, *rig.names(0))) for _ in range(6)]
+    record("seconds for a 20-item eval on an existing home", median(runs[1:]), 3)
+    record("seconds for --help", median(seconds([SNELLEN, "--help"]) for _ in range(9)), 0.3)
+
+
+if __name__ == "__main__":
+    # Those that need no served stack come first, so that it is not running beside them.
+    parts = {part.__name__: part for part in (startup, longtail, throughput, fairness, scale)}
+    with tempfile.TemporaryDirectory() as temporary, ExitStack() as closing:
+        bench = Rig(Path(temporary), closing)
+        for name in sys.argv[1:] or parts:
+            parts[name](bench)
+    sys.exit(bool(missed))
