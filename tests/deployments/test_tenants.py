@@ -186,6 +186,7 @@ def requests_about(stack, benchmark, job, more):
             {"revision": benchmark.revision.id, "sha256": more.image, "original": flag}
             for flag in (True, False)
         ],
+        "BatchGetImages": [{"revision": benchmark.revision.id, "sha256": [more.image]}],
         "ProbeEndpoint": [{"model": {"endpoint": "house"}}],
         "Generate": [{"model": {"endpoint": "house"}}],
         "ScoreAnswers": [
@@ -327,7 +328,9 @@ def test_no_method_gives_a_vendor_more_than_totals_of_a_hidden_benchmark(stack, 
     ):
         assert replies[method][0][0] == 403, method
     assert {
-        status for method in ("GetImage", "CreateJob", "EstimateJob") for status, _ in replies[method]
+        status
+        for method in ("GetImage", "BatchGetImages", "CreateJob", "EstimateJob")
+        for status, _ in replies[method]
     } <= {403, 404}
     assert [
         replies[method][0][0] for method in ("GetReport", "CompareJobs", "RateModels", "GetLeaderboard")

@@ -10,6 +10,7 @@ from typing import Protocol
 import grpc
 import psycopg
 
+from snellen.app.tuning import tune
 from snellen.gateway.routes import grpc_handlers, routes_of
 from snellen.runtime import rpc
 from snellen.runtime.ledger import workers
@@ -70,6 +71,7 @@ class Process:
             node.spawn(self._keep_lease())
         for server in self._servers:
             await server.start()
+        tune()
         for role in self._roles:
             for loop in role.loops:
                 node.spawn(loop())

@@ -156,6 +156,7 @@ def main() -> None:
     # gRPC would write its own log on stderr, and its fork handlers slow every subprocess.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin, and the matrices are small
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # in an ASCII locale, a name must not end the command
     # A CI system that cancels a build gets the same orderly end as Ctrl-C.

@@ -50,6 +50,7 @@ RULES = {
     "UpdateBenchmark": _WRITE,
     "ListItems": _READ,
     "GetImage": _READ,
+    "BatchGetImages": _READ,
     # InferenceService and JudgingService
     "ProbeEndpoint": _WRITE,
     "Generate": _WRITE,

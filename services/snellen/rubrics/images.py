@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 
+from snellen.core import limits
 from snellen.core.chat import Picture
 from snellen.core.errors import InvalidArgument, NotFound
 from snellen.core.images import to_pictures
@@ -10,6 +11,8 @@ from snellen.rubrics.store import SQL
 from snellen.runtime.database import Connection, Database
 from snellen.runtime.principal import Principal
 from snellen.v1 import rubrics_pb2 as pb
+
+_BATCH_BYTES = 8 * limits.MIB
 
 
 async def missing(connection: Connection, tenant: str, hashes: list[str]) -> list[str]:
@@ -48,21 +51,38 @@ async def put(database: Database, tenant: str, files: list[bytes]) -> list[pb.Pu
     return [result for result, _ in examined]
 
 
-async def get(connection: Connection, who: Principal, request: pb.GetImageRequest) -> pb.Image:
-    query = SQL["get_original" if request.original else "get_pictures"]
-    rows = await query.all(
-        connection,
-        tenant=who.tenant,
-        with_hidden=not who.is_vendor,
-        revision=request.revision,
-        sha256=request.sha256,
+async def _owner(connection: Connection, who: Principal, revision: str) -> str:
+    """Whose copy of the revision the caller may see."""
+    row = await SQL["revision_owner"].first(
+        connection, tenant=who.tenant, revision=revision, with_hidden=not who.is_vendor
     )
-    if not rows:
-        raise NotFound("That revision has no such image.", "IMAGE_NOT_FOUND")
-    image = pb.Image(sha256=request.sha256)
-    for row in rows:
-        if request.original:
-            image.original = row["data"]
-        else:
-            image.pictures.add(**row)
-    return image
+    if row is None:
+        raise NotFound("There is no such revision.", "REVISION_NOT_FOUND")
+    return str(row["tenant"])
+
+
+async def get_batch(
+    connection: Connection, who: Principal, request: pb.BatchGetImagesRequest
+) -> pb.BatchGetImagesResponse:
+    where = {"tenant": await _owner(connection, who, request.revision), "revision": request.revision}
+    response, place = pb.BatchGetImagesResponse(), 0
+    for row in await SQL["get_pictures"].all(
+        connection, hashes=list(request.sha256), most=_BATCH_BYTES, **where
+    ):
+        if row["place"] != place:
+            image, place = response.images.add(sha256=row["sha256"]), row["place"]
+        if row["media_type"]:
+            image.pictures.add(media_type=row["media_type"], data=row["data"])
+    return response
+
+
+async def get(connection: Connection, who: Principal, request: pb.GetImageRequest) -> pb.Image:
+    if request.original:
+        where = {"tenant": await _owner(connection, who, request.revision), "revision": request.revision}
+        if row := await SQL["get_original"].first(connection, sha256=request.sha256, **where):
+            return pb.Image(sha256=request.sha256, original=row["data"])
+    else:
+        one = pb.BatchGetImagesRequest(revision=request.revision, sha256=[request.sha256])
+        if (image := (await get_batch(connection, who, one)).images[0]).pictures:
+            return image
+    raise NotFound("That revision has no such image.", "IMAGE_NOT_FOUND")

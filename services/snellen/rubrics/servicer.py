@@ -63,6 +63,13 @@ class Servicer:
         async with self._database.connect() as connection:
             return await images.get(connection, who, request)
 
+    async def BatchGetImages(
+        self, request: pb.BatchGetImagesRequest, who: Principal
+    ) -> pb.BatchGetImagesResponse:
+        check_count("sha256", request.sha256, limits.BATCH_SIZE)
+        async with self._database.connect() as connection:
+            return await images.get_batch(connection, who, request)
+
 
 def role(node: Node) -> Role:
     return Role(pb.DESCRIPTOR.services_by_name["RubricService"], Servicer(node))

@@ -9,15 +9,34 @@ insert into images (tenant, sha256, data) values (%(tenant)s, %(sha256)s, %(data
 insert into pictures (tenant, sha256, page, media_type, data)
 values (%(tenant)s, %(sha256)s, %(page)s, %(media_type)s, %(data)b)
 
+-- name: revision_owner
+select tenant from benchmarks
+where (tenant = %(tenant)s or visibility <> 'private') and (%(with_hidden)s or visibility <> 'hidden')
+      and %(revision)s = any(revisions)
+limit 1
+
 -- name: get_pictures
-select media_type, coalesce(data, (select data from images i where i.tenant = p.tenant and i.sha256 = p.sha256)) as data
-from pictures p
-where sha256 = %(sha256)s and tenant = image_owner(%(tenant)s, %(revision)s, %(sha256)s, %(with_hidden)s)
-order by page
+with found as (
+    -- The bytes stay on disk until the last step, and their length is known without them.
+    select wanted.place, wanted.sha256, p.*,
+           sum(coalesce(length(p.data), 0)) over (order by wanted.place) as total
+    from unnest(%(hashes)s::text[]) with ordinality as wanted(sha256, place)
+    left join lateral (
+        select page, media_type,
+               coalesce(data, (select data from images where tenant = %(tenant)s and sha256 = wanted.sha256)) as data
+        from pictures
+        where tenant = %(tenant)s and sha256 = wanted.sha256 and exists (
+            select from revision_images
+            where tenant = %(tenant)s and sha256 = wanted.sha256 and revision = %(revision)s offset 0)
+        offset 0
+    ) as p on true
+)
+select place, sha256, media_type, data from found where place = 1 or total <= %(most)s order by place, page
 
 -- name: get_original
 select data from images
-where sha256 = %(sha256)s and tenant = image_owner(%(tenant)s, %(revision)s, %(sha256)s, %(with_hidden)s)
+where tenant = %(tenant)s and sha256 = %(sha256)s and exists (
+    select from revision_images where tenant = %(tenant)s and sha256 = %(sha256)s and revision = %(revision)s)
 
 -- name: drop_old_imports
 delete from imports where create_time < now() - interval '1 day'

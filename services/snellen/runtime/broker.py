@@ -62,7 +62,7 @@ class Broker:
             del os.environ[name]
         self._app = Celery("snellen", broker=url, set_as_current=False, fixups=[])
         options: dict[str, Any] = (
-            {"polling_interval": 0.005}
+            {"polling_interval": 0.02}
             if url == IN_PROCESS
             # Without the timeouts, a publish hangs under RabbitMQ's memory alarm.
             else {"confirm_publish": True, "read_timeout": 10, "write_timeout": 10}
@@ -83,13 +83,13 @@ class Broker:
         self._pending: dict[Wake, None] = {}
         self._changed = threading.Condition()
         self._closed = False
-        self._queues: list[str] = []
+        self._handlers: Mapping[str, Callable[[str], None]] = {}
         self._lost = threading.Event()
         threading.Thread(target=self._publish, name="publisher", daemon=True).start()
 
     @property
     def heard_queues(self) -> list[str]:
-        return [] if self._lost.is_set() else self._queues
+        return [] if self._lost.is_set() else list(self._handlers)
 
     def send(self, wakes: Iterable[Wake]) -> None:
         """Never blocks or fails. Call it after the commit, so that no worker runs ahead of the rows."""
@@ -97,6 +97,14 @@ class Broker:
             with self._changed:
                 self._pending.update(wakes)
                 self._changed.notify()
+
+    def pass_on(self, wakes: Iterable[Wake]) -> None:
+        """Like `send`, from the event loop. A slot would wait for the broker, so this process's own go direct."""
+        for wake in wakes:
+            if handler := self._handlers.get(wake.queue):
+                handler(wake.subject)
+            else:
+                self.send([wake])
 
     def _publish(self) -> None:
         while True:
@@ -115,7 +123,7 @@ class Broker:
 
     def consume(self, handlers: Mapping[str, Callable[[str], None]]) -> None:
         """Calls each queue's handler on the running event loop, with the subject."""
-        loop, self._queues = asyncio.get_running_loop(), list(handlers)
+        loop, self._handlers = asyncio.get_running_loop(), handlers
 
         def wake(queue: str, subject: str) -> None:
             if not self._closed:

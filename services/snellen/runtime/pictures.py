@@ -1,4 +1,4 @@
-"""Fetches images from the rubrics service, and keeps the latest for the next call."""
+"""Fetches images from the rubrics service in batches, and keeps the latest for the next call."""
 
 import asyncio
 import base64
@@ -8,49 +8,77 @@ from collections.abc import Sequence
 from snellen.core import images, limits
 from snellen.core.calls import Input
 from snellen.core.chat import Picture
+from snellen.core.errors import NotFound
 from snellen.runtime.peers import Peers
-from snellen.v1.rubrics_pb2 import GetImageRequest
+from snellen.v1.rubrics_pb2 import BatchGetImagesRequest
 
 _CACHE_BYTES = 64 * limits.MIB
-_Key = tuple[str, str, str]
+_BATCH = 16
+_Source = tuple[str, str]  # a tenant and a revision
+_Key = tuple[_Source, str]
 
 
 class Pictures:
     def __init__(self, peers: Peers) -> None:
         self._peers = peers
-        self._fetches: dict[_Key, asyncio.Task[list[Picture]]] = {}
+        self._fetches: dict[_Key, asyncio.Future[list[Picture] | Exception]] = {}
+        self._wanted: dict[_Source, list[str]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
         self._sizes: OrderedDict[_Key, int] = OrderedDict()
         self._bytes = 0
 
     async def of(self, tenant: str, subject: Input) -> list[Picture]:
         pictures = [Picture(kind, base64.b64decode(data)) for kind, data in subject.get("pictures", ())]
-        for fetch in [self._fetch((tenant, subject["revision"], sha)) for sha in subject["images"]]:
-            pictures += fetch.result() if fetch.done() else await asyncio.shield(fetch)
+        for fetch in [self._fetch((tenant, subject["revision"]), sha) for sha in subject["images"]]:
+            found = fetch.result() if fetch.done() else await asyncio.shield(fetch)
+            if isinstance(found, Exception):
+                raise found
+            pictures += found
         return pictures
 
     def fetch_ahead(self, tenant: str, revision: str, hashes: Sequence[str]) -> None:
         for sha in hashes:
-            self._fetch((tenant, revision, sha))
+            self._fetch((tenant, revision), sha)
 
-    def _fetch(self, key: _Key) -> asyncio.Task[list[Picture]]:
+    def _fetch(self, source: _Source, sha: str) -> asyncio.Future[list[Picture] | Exception]:
+        key = source, sha
         if key in self._sizes:
             self._sizes.move_to_end(key)
         if key not in self._fetches:
-            self._fetches[key] = asyncio.create_task(self._get(*key))
-            self._fetches[key].add_done_callback(lambda task: self._keep(key, task))
+            self._fetches[key] = asyncio.get_running_loop().create_future()
+            # A task starts once the others that are ready have run, and so takes their images too.
+            if source not in self._wanted or len(self._wanted[source]) == _BATCH:
+                self._wanted[source] = []
+                self._tasks.add(task := asyncio.create_task(self._get(source, self._wanted[source])))
+                task.add_done_callback(self._tasks.discard)
+            self._wanted[source].append(sha)
         return self._fetches[key]
 
-    async def _get(self, tenant: str, revision: str, sha: str) -> list[Picture]:
-        image = await self._peers.ask(
-            self._peers.rubrics.GetImage, GetImageRequest(revision=revision, sha256=sha), tenant
-        )
-        return [Picture(each.media_type, each.data) for each in image.pictures]
+    async def _get(self, source: _Source, hashes: list[str]) -> None:
+        if self._wanted.get(source) is hashes:
+            del self._wanted[source]
+        while hashes:
+            request = BatchGetImagesRequest(revision=source[1], sha256=hashes)
+            try:
+                response = await self._peers.ask(self._peers.rubrics.BatchGetImages, request, source[0])
+            except Exception as error:
+                for sha in hashes:
+                    self._fetches.pop((source, sha)).set_result(error)
+                return
+            for image in response.images:
+                if image.pictures:
+                    self._keep(
+                        (source, image.sha256), [Picture(p.media_type, p.data) for p in image.pictures]
+                    )
+                else:
+                    self._fetches.pop((source, image.sha256)).set_result(
+                        NotFound("The benchmark's image is gone.")
+                    )
+            hashes = hashes[len(response.images) :]
 
-    def _keep(self, key: _Key, task: asyncio.Task[list[Picture]]) -> None:
-        if task.cancelled() or task.exception():
-            del self._fetches[key]
-            return
-        self._sizes[key] = 4096 + sum(len(picture.data) for picture in task.result())
+    def _keep(self, key: _Key, pictures: list[Picture]) -> None:
+        self._fetches[key].set_result(pictures)
+        self._sizes[key] = 4096 + sum(len(picture.data) for picture in pictures)
         self._bytes += self._sizes[key]
         while self._bytes > _CACHE_BYTES:
             oldest, size = self._sizes.popitem(last=False)

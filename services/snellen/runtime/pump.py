@@ -79,7 +79,7 @@ class Pump:
             done = await exchange(connection, self._desk, settlements, room, held)
         del self._settlements[: len(settlements)]
         self._unsure = False
-        self._node.broker.send(done.wakes)
+        self._node.broker.pass_on(done.wakes)
         for each in settlements:
             if each.delay:
                 asyncio.get_running_loop().call_later(each.delay, self._wake)

@@ -25,6 +25,7 @@ from snellen.v1.model_pb2 import Model
 
 CRASHES = 5
 _CALLERS = 256
+_AHEAD_SECONDS = 0.15
 Work = Coroutine[Any, Any, Settlement]
 
 
@@ -37,6 +38,7 @@ class Worker:
         self.node, self.queue, self._slots = node, queue, slots
         self._pumps: dict[str, Pump] = {}
         self._callers: OrderedDict[tuple[int, tuple[int, int]], Caller] = OrderedDict()
+        self._ahead: list[tuple[str, str, list[str]]] = []
         self._draining = False
 
     def wake(self, endpoint_id: str) -> None:
@@ -126,9 +128,7 @@ class Worker:
                 if is_passing(error):
                     return Settlement(claim, delay=1, pause=1, stall=f"Cannot fetch images. {error}")
                 return Settlement(claim, calls.failure("image_missing", str(error)))
-            # A little later, so that this call's request goes out first.
-            ahead = caller.tenant, claim.input["revision"], claim.images_ahead
-            asyncio.get_running_loop().call_later(0.05, self._fetch_ahead, *ahead)
+            self._plan_fetch(caller.tenant, claim.input["revision"], claim.images_ahead)
             prompt = replace(
                 prompt, pictures=await pictures.fit(shown, caller.lane.model.sampling.max_image_side)
             )
@@ -139,9 +139,16 @@ class Worker:
             settlement.cache_key = cache_key
         return settlement
 
-    def _fetch_ahead(self, tenant: str, revision: str, hashes: list[str]) -> None:
-        if not self._draining:
-            self.node.pictures.fetch_ahead(tenant, revision, hashes)
+    def _plan_fetch(self, tenant: str, revision: str, hashes: list[str]) -> None:
+        """A little later, so that the requests go out first and the fetches make a batch."""
+        if not self._ahead:
+            asyncio.get_running_loop().call_later(_AHEAD_SECONDS, self._fetch_ahead)
+        self._ahead.append((tenant, revision, hashes))
+
+    def _fetch_ahead(self) -> None:
+        planned, self._ahead = self._ahead, []
+        for each in () if self._draining else planned:
+            self.node.pictures.fetch_ahead(*each)
 
 
 def _without_call(claim: Claim) -> Result | None:

@@ -88,6 +88,11 @@ class RubricServiceStub:
                 request_serializer=snellen_dot_v1_dot_rubrics__pb2.GetImageRequest.SerializeToString,
                 response_deserializer=snellen_dot_v1_dot_rubrics__pb2.Image.FromString,
                 _registered_method=True)
+        self.BatchGetImages = channel.unary_unary(
+                '/snellen.v1.RubricService/BatchGetImages',
+                request_serializer=snellen_dot_v1_dot_rubrics__pb2.BatchGetImagesRequest.SerializeToString,
+                response_deserializer=snellen_dot_v1_dot_rubrics__pb2.BatchGetImagesResponse.FromString,
+                _registered_method=True)
 
 
 class RubricServiceServicer:
@@ -158,6 +163,13 @@ class RubricServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def BatchGetImages(self, request, context):
+        """The pictures of the leading images that fit in 8 MiB, and of the first in any case.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_RubricServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -210,6 +222,11 @@ def add_RubricServiceServicer_to_server(servicer, server):
                     servicer.GetImage,
                     request_deserializer=snellen_dot_v1_dot_rubrics__pb2.GetImageRequest.FromString,
                     response_serializer=snellen_dot_v1_dot_rubrics__pb2.Image.SerializeToString,
+            ),
+            'BatchGetImages': grpc.unary_unary_rpc_method_handler(
+                    servicer.BatchGetImages,
+                    request_deserializer=snellen_dot_v1_dot_rubrics__pb2.BatchGetImagesRequest.FromString,
+                    response_serializer=snellen_dot_v1_dot_rubrics__pb2.BatchGetImagesResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -486,6 +503,33 @@ class RubricService:
             '/snellen.v1.RubricService/GetImage',
             snellen_dot_v1_dot_rubrics__pb2.GetImageRequest.SerializeToString,
             snellen_dot_v1_dot_rubrics__pb2.Image.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def BatchGetImages(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/snellen.v1.RubricService/BatchGetImages',
+            snellen_dot_v1_dot_rubrics__pb2.BatchGetImagesRequest.SerializeToString,
+            snellen_dot_v1_dot_rubrics__pb2.BatchGetImagesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -48,6 +48,8 @@ class RubricServiceStub:
     """Sets a benchmark's default judge, baselines and visibility."""
     ListItems: _grpc.UnaryUnaryMultiCallable[_rubrics_pb2.ListItemsRequest, _rubrics_pb2.ListItemsResponse]
     GetImage: _grpc.UnaryUnaryMultiCallable[_rubrics_pb2.GetImageRequest, _rubrics_pb2.Image]
+    BatchGetImages: _grpc.UnaryUnaryMultiCallable[_rubrics_pb2.BatchGetImagesRequest, _rubrics_pb2.BatchGetImagesResponse]
+    """The pictures of the leading images that fit in 8 MiB, and of the first in any case."""
 
 @_typing.type_check_only
 class RubricServiceAsyncStub(RubricServiceStub):
@@ -69,6 +71,8 @@ class RubricServiceAsyncStub(RubricServiceStub):
     """Sets a benchmark's default judge, baselines and visibility."""
     ListItems: _aio.UnaryUnaryMultiCallable[_rubrics_pb2.ListItemsRequest, _rubrics_pb2.ListItemsResponse]  # type: ignore[assignment]
     GetImage: _aio.UnaryUnaryMultiCallable[_rubrics_pb2.GetImageRequest, _rubrics_pb2.Image]  # type: ignore[assignment]
+    BatchGetImages: _aio.UnaryUnaryMultiCallable[_rubrics_pb2.BatchGetImagesRequest, _rubrics_pb2.BatchGetImagesResponse]  # type: ignore[assignment]
+    """The pictures of the leading images that fit in 8 MiB, and of the first in any case."""
 
 class RubricServiceServicer(metaclass=_abc_1.ABCMeta):
     """Benchmarks as immutable revisions, with their items, rubrics and images.
@@ -147,5 +151,13 @@ class RubricServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _rubrics_pb2.GetImageRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_rubrics_pb2.Image, _abc.Awaitable[_rubrics_pb2.Image]]: ...
+
+    @_abc_1.abstractmethod
+    def BatchGetImages(
+        self,
+        request: _rubrics_pb2.BatchGetImagesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_rubrics_pb2.BatchGetImagesResponse, _abc.Awaitable[_rubrics_pb2.BatchGetImagesResponse]]:
+        """The pictures of the leading images that fit in 8 MiB, and of the first in any case."""
 
 def add_RubricServiceServicer_to_server(servicer: RubricServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

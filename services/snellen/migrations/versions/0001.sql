@@ -123,17 +123,6 @@ create table benchmarks (
 );
 create unique index benchmarks_shared on benchmarks (name) where visibility <> 'private';
 
--- Whose copy of an image a tenant may read through a revision. Null if nobody's.
-create function image_owner(viewer text, revision text, sha256 text, with_hidden boolean) returns text
-language plpgsql stable as $$ begin return (
-    select b.tenant from benchmarks b
-    where (b.tenant = viewer or b.visibility <> 'private') and (with_hidden or b.visibility <> 'hidden')
-          and image_owner.revision = any(b.revisions)
-          and exists (select from revision_images r where r.tenant = b.tenant and r.sha256 = image_owner.sha256
-                                                          and r.revision = image_owner.revision offset 0)
-    limit 1
-); end $$;
-
 -- The ledger.
 
 create table endpoints (

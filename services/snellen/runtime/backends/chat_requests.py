@@ -1,11 +1,11 @@
 """Builds chat completion requests, and changes them to suit an endpoint that refuses a parameter."""
 
-import base64
 import re
 from collections.abc import Set
 from typing import Any
 
 import orjson
+import pybase64
 from google.protobuf import json_format
 
 from snellen.core.chat import Prompt
@@ -98,7 +98,7 @@ def body_of(
     content: Any = text
     if prompt.pictures:
         urls = (
-            b'"data:%b;base64,%b"' % (p.media_type.encode(), base64.b64encode(p.data))
+            b'"data:%b;base64,%b"' % (p.media_type.encode(), pybase64.b64encode(p.data))
             for p in prompt.pictures
         )
         content = [{"type": "image_url", "image_url": {"url": orjson.Fragment(url)}} for url in urls]
