@@ -17,7 +17,7 @@ Row = DictRow
 
 # Every query has an index. A table can grow a thousandfold before its statistics do, and a plan
 # that scans it would stay cached meanwhile.
-_SESSION = "set enable_seqscan = off; set enable_bitmapscan = off; set jit = off"
+_SESSION = "set enable_seqscan = off; set enable_bitmapscan = off; set jit = off; set plan_cache_mode = force_generic_plan"
 
 
 class Database:
@@ -27,12 +27,12 @@ class Database:
             set_json_loads(orjson.loads, connection)
             # A process that freezes in a transaction would otherwise hold its endpoint's lock for ever.
             patience = f"set idle_in_transaction_session_timeout = {int(1000 * lease_seconds)}"
-            await connection.execute(f"{_SESSION}; {patience}".encode())
+            await connection.execute(f"{_SESSION}; {patience}".encode(), prepare=False)
 
         self._pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
             url,
             connection_class=Connection,
-            kwargs={"autocommit": True, "row_factory": dict_row, "client_encoding": "utf8"},
+            kwargs={"autocommit": True, "row_factory": dict_row, "client_encoding": "utf8", "prepare_threshold": 0},
             configure=configure,
             min_size=2,
             max_size=size,

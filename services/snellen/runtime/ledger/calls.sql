@@ -84,5 +84,6 @@ order by position limit 1
 select wanted.key, x.*
 from unnest(%(keys)s::text[]) as wanted(key), lateral (
     select outcome, text, data, cause, detail, 'cache' as origin, null::float8 as seconds
-    from results where cache_key = wanted.key order by call_id desc limit 1
+    -- Without the fence, the planner walks the whole primary key backwards.
+    from (select * from results where cache_key = wanted.key offset 0) as found order by call_id desc limit 1
 ) as x
