@@ -88,7 +88,7 @@ def test_ctrl_c_says_how_to_resume_and_repeats_no_call(home, sim, tmp_path):
     assert traffic.requests["answer"] == Counter(range(80))
 
 
-def test_a_power_cut_repeats_at_most_the_cap(home, sim, tmp_path):
+def test_a_power_cut_repeats_at_most_twice_the_cap(home, sim, tmp_path):
     arguments = [
         *home.eval_arguments(world.write_benchmark(tmp_path, 80), "model-80@100"),
         "--request-id",
@@ -100,7 +100,7 @@ def test_a_power_cut_repeats_at_most_the_cap(home, sim, tmp_path):
     process.communicate()
     home.postmaster().kill()
     assert_true_scores(home.run(*arguments), "model-80", 80)
-    assert traffic.asked("answer") <= 80 + 8
+    assert traffic.asked("answer") <= 80 + 2 * 8
 
 
 def test_two_commands_share_a_home_and_the_last_out_stops_postgres(home, sim, tmp_path):

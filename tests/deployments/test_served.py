@@ -210,7 +210,7 @@ def test_errors_are_typed_over_grpc(stack):
     assert (caught.value.code(), info.reason) == (grpc.StatusCode.NOT_FOUND, "JOB_NOT_FOUND")
 
 
-def test_workers_share_a_cap_and_a_killed_one_costs_at_most_that(stack, client, sim, tmp_path):
+def test_workers_share_a_cap_and_a_killed_one_costs_at_most_twice_that(stack, client, sim, tmp_path):
     benchmark = client.import_benchmark(world.write_benchmark(tmp_path, 120))
     first, second = stack.roles["inference"][0], stack.add("inference")
     second.wait_until(lambda: "Serving" in second.log.read_text(), "it serves")
@@ -226,7 +226,7 @@ def test_workers_share_a_cap_and_a_killed_one_costs_at_most_that(stack, client, 
     first.start()
 
     assert client.wait(job.id).rubric.gated_score.value == approx(true_scores("model-80", 120)["gated_score"])
-    assert repeated <= traffic.asked("answer") - 120 <= 4
+    assert repeated <= traffic.asked("answer") - 120 <= 2 * 4
     assert traffic.peak == 4
     first.wait_for_port(stack.ports["inference"])
 

@@ -1,5 +1,6 @@
 """Writes a job's calls into the ledger once its probes are done, a page at a time."""
 
+import asyncio
 import hashlib
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
@@ -16,6 +17,7 @@ from snellen.runtime.stages import STAGE_ROLES, Known, calls_for
 from snellen.v1 import jobs_pb2 as pb
 
 _NEXT_OWNER = "scoring"
+_HEAD_START_SECONDS = 0.25  # for the first calls, which may share this process and its cores
 Pages = AsyncIterator[tuple[list[NewPosition], str]]
 
 
@@ -40,6 +42,8 @@ async def step(node: Node, run: Run) -> None:
                 await runs.hand_over(connection, job.id, _NEXT_OWNER)
             wakes = await runs.wakes(connection, job.id)
         node.broker.send(wakes)
+        if not before and planned < job.protocol.item_count:
+            await asyncio.sleep(_HEAD_START_SECONDS)
 
 
 def _order(job: pb.Job) -> Sequence[int]:

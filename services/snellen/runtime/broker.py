@@ -99,7 +99,7 @@ class Broker:
                 self._changed.notify()
 
     def pass_on(self, wakes: Iterable[Wake]) -> None:
-        """Like `send`, from the event loop. A slot would wait for the broker, so this process's own go direct."""
+        """Like `send`, from the event loop. This process's own go direct, since a slot may be waiting."""
         for wake in wakes:
             if handler := self._handlers.get(wake.queue):
                 handler(wake.subject)

@@ -15,9 +15,12 @@ from psycopg_pool import AsyncConnectionPool
 Connection = psycopg.AsyncConnection[DictRow]
 Row = DictRow
 
-# Every query has an index. A table can grow a thousandfold before its statistics do, and a plan
-# that scans it would stay cached meanwhile.
-_SESSION = "set enable_seqscan = off; set enable_bitmapscan = off; set jit = off; set plan_cache_mode = force_generic_plan"
+# Every query has an index, and is planned once. A table can grow a thousandfold before its statistics
+# do, and a plan that scans it would stay cached meanwhile.
+_SESSION = (
+    "set enable_seqscan = off; set enable_bitmapscan = off; set jit = off; "
+    "set plan_cache_mode = force_generic_plan"
+)
 
 
 class Database:
@@ -32,7 +35,12 @@ class Database:
         self._pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
             url,
             connection_class=Connection,
-            kwargs={"autocommit": True, "row_factory": dict_row, "client_encoding": "utf8", "prepare_threshold": 0},
+            kwargs={
+                "autocommit": True,
+                "row_factory": dict_row,
+                "client_encoding": "utf8",
+                "prepare_threshold": 0,
+            },
             configure=configure,
             min_size=2,
             max_size=size,

@@ -81,8 +81,9 @@ class HostedWorker(Worker):
         if endpoint_id == str(self.node.hosting):
             super().wake(endpoint_id)
 
-    def room(self, freed: int) -> int:
-        return super().room(freed) if self.node.hosting else 0
+    @property
+    def is_claiming(self) -> bool:
+        return super().is_claiming and self.node.hosting is not None
 
     def _addressed(self, model: Model) -> Model:
         model.url, model.credentials.api_key = f"{self._engine.origin}/v1", self._engine.api_key

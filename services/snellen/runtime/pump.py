@@ -2,19 +2,23 @@
 
 import asyncio
 import logging
+import time
+from collections import deque
 from typing import TYPE_CHECKING
 
 import psycopg
 
 from snellen.core.calls import failure
-from snellen.runtime.ledger.exchange import Desk, exchange
-from snellen.runtime.ledger.records import Claim, Settlement
+from snellen.runtime.ledger.exchange import Desk, Hand, exchange
+from snellen.runtime.ledger.records import Claim, Settlement, Work
 
 if TYPE_CHECKING:
     from snellen.runtime.worker import Worker
 
 log = logging.getLogger(__name__)
 _RETRY_SECONDS = 0.5
+_FRESH_SECONDS = 1.0  # how long after an exchange a standby call may start, since its job may have stopped
+_BATCH_SECONDS = 0.04  # how long a reply waits for others, if its slot is not waiting too
 
 
 class Pump:
@@ -24,10 +28,14 @@ class Pump:
         self._worker, self._node, self._desk = worker, worker.node, desk
         self._calling: dict[asyncio.Task[Settlement], Claim] = {}
         self._settlements: list[Settlement] = []
+        self._standby: deque[tuple[Claim, Work]] = deque()
+        self._exchange_time = 0.0
+        self._may_start = False  # whether a standby call may take a slot now
         self._due = False
         self._unsure = False  # whether the ledger may hold leases that this pump does not know of
         self._task: asyncio.Task[None] | None = None
-        self._timer: asyncio.TimerHandle | None = None
+        self._pause: asyncio.TimerHandle | None = None
+        self._batch: asyncio.TimerHandle | None = None
 
     @property
     def held(self) -> int:
@@ -41,6 +49,16 @@ class Pump:
         self._due = True
         if self._task is None or self._task.done():
             self._task = self._node.spawn(self._run())
+
+    def wake(self) -> None:
+        """For news of more work, which can wait while there are calls on standby and so no free slot."""
+        if self._standby and self._may_start:
+            self._nudge_soon()
+        else:
+            self.nudge()
+
+    def _nudge_soon(self) -> None:
+        self._batch = self._batch or asyncio.get_running_loop().call_later(_BATCH_SECONDS, self.nudge)
 
     def abandon(self) -> None:
         for task in self._calling:
@@ -61,6 +79,7 @@ class Pump:
                 if isinstance(error, psycopg.DataError | TypeError):
                     self._drop_contents(error)
                 self._due = self._unsure = True
+                self._standby.clear()
                 await asyncio.sleep(_RETRY_SECONDS)
 
     def _drop_contents(self, error: Exception) -> None:
@@ -70,30 +89,63 @@ class Pump:
             Settlement(each.claim, failure("internal", detail)) for each in self._settlements
         ]
 
+    def _take_hand(self) -> Hand:
+        room = self._worker.room(freed=len(self._settlements))
+        started = [claim.id for claim in self._calling.values() if claim.standby]
+        busy = time.monotonic() - self._exchange_time < _FRESH_SECONDS and self._worker.is_claiming
+        return Hand(
+            self._settlements[:],
+            len(self._calling),
+            started,
+            len(self._standby),
+            room,
+            busy,
+            self._unsure,
+            self._let_go,
+        )
+
     async def _exchange(self) -> None:
-        settlements = self._settlements[:]
-        held = [claim.id for claim in self._calling.values()] if self._unsure else None
-        room = self._worker.room(freed=len(settlements))
-        lease_end = self._node.lease_end
+        if self._batch:
+            self._batch.cancel()
+            self._batch = None
+        hand, lease_end, now = self._take_hand(), self._node.lease_end, time.monotonic()
         async with self._node.database.transaction() as connection:
-            done = await exchange(connection, self._desk, settlements, room, held)
-        del self._settlements[: len(settlements)]
-        self._unsure = False
+            done = await exchange(connection, self._desk, hand)
+        del self._settlements[: len(hand.settlements)]
+        started = set(hand.started)
+        for claim in self._calling.values():
+            claim.standby &= claim.id not in started
+        self._unsure, self._exchange_time = False, now
+        self._may_start = all(map(_went_well, self._settlements))
         self._node.broker.pass_on(done.wakes)
-        for each in settlements:
+        for each in hand.settlements:
             if each.delay:
-                asyncio.get_running_loop().call_later(each.delay, self._wake)
+                asyncio.get_running_loop().call_later(each.delay, self._wake_worker)
         if done.wait:
-            if self._timer:
-                self._timer.cancel()
-            self._timer = asyncio.get_running_loop().call_later(done.wait + 0.001, self._wake)
+            if self._pause:
+                self._pause.cancel()
+            self._pause = asyncio.get_running_loop().call_later(done.wait + 0.001, self._wake_worker)
         for claim, work in await self._worker.prepare(done.claims):
             claim.lease_end = lease_end
-            task = asyncio.create_task(work)
-            self._calling[task] = claim
-            task.add_done_callback(self._on_settled)
+            if claim.standby:
+                self._standby.append((claim, work))
+            else:
+                self._start(claim, work)
 
-    def _wake(self) -> None:
+    def _let_go(self) -> list[int]:
+        """Gives up the standby calls, and names those that the pump still holds."""
+        self._standby.clear()
+        return [
+            *(claim.id for claim in self._calling.values()),
+            *(each.claim.id for each in self._settlements),
+        ]
+
+    def _start(self, claim: Claim, work: Work) -> None:
+        task = asyncio.create_task(work())
+        self._calling[task] = claim
+        task.add_done_callback(self._on_settled)
+
+    def _wake_worker(self) -> None:
         self._worker.wake(str(self._desk.endpoint_id))
 
     def _on_settled(self, task: asyncio.Task[Settlement]) -> None:
@@ -103,7 +155,17 @@ class Pump:
         if error := task.exception():
             log.error("A call of %s failed", claim.run_id, exc_info=error)
             detail = f"Snellen met an internal error ({type(error).__name__}); its log has the details."
-            self._settlements.append(Settlement(claim, failure("internal", detail)))
+            settlement = Settlement(claim, failure("internal", detail))
         else:
-            self._settlements.append(task.result())
-        self.nudge()
+            settlement = task.result()
+        self._settlements.append(settlement)
+        self._may_start &= _went_well(settlement) and time.monotonic() - self._exchange_time < _FRESH_SECONDS
+        if self._standby and self._may_start and self._worker.is_claiming:
+            self._start(*self._standby.popleft())
+            self._nudge_soon()
+        else:
+            self.nudge()
+
+
+def _went_well(settlement: Settlement) -> bool:
+    return bool(settlement.result and not settlement.result.failed)

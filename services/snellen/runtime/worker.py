@@ -3,9 +3,9 @@
 import asyncio
 import time
 from collections import OrderedDict
-from collections.abc import Coroutine, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 from snellen.core import calls
 from snellen.core.calls import Kind, Result
@@ -16,7 +16,7 @@ from snellen.runtime.caller import Caller
 from snellen.runtime.ledger import calls as ledger_calls
 from snellen.runtime.ledger import lanes
 from snellen.runtime.ledger.exchange import Desk
-from snellen.runtime.ledger.records import Claim, Settlement
+from snellen.runtime.ledger.records import Claim, Settlement, Work
 from snellen.runtime.messages import copy_of
 from snellen.runtime.node import Node
 from snellen.runtime.pump import Pump
@@ -26,7 +26,6 @@ from snellen.v1.model_pb2 import Model
 CRASHES = 5
 _CALLERS = 256
 _AHEAD_SECONDS = 0.15
-Work = Coroutine[Any, Any, Settlement]
 
 
 async def _settled(settlement: Settlement) -> Settlement:
@@ -49,14 +48,18 @@ class Worker:
             node = self.node
             desk = Desk(node.worker_id, node.host, self.queue, int(endpoint_id), node.settings.outage_seconds)
             self._pumps[endpoint_id] = Pump(self, desk)
-        self._pumps[endpoint_id].nudge()
+        self._pumps[endpoint_id].wake()
 
     @property
     def held(self) -> int:
         return sum(pump.held for pump in self._pumps.values())
 
+    @property
+    def is_claiming(self) -> bool:
+        return not self._draining
+
     def room(self, freed: int) -> int:
-        return 0 if self._draining else max(0, self._slots - self.held + freed)
+        return max(0, self._slots - self.held + freed) if self.is_claiming else 0
 
     def stop_claiming(self) -> None:
         self._draining = True
@@ -87,6 +90,9 @@ class Worker:
                 prompt = calls.probe_prompt(options)
             else:
                 prompt = calls.render(claim.kind, claim.input, claim.variant, claim.needs, options)
+            if calls.shows_images(claim.kind):
+                ahead = claim.input["images"] if claim.standby else claim.images_ahead
+                self._plan_fetch(caller.tenant, claim.input["revision"], ahead)
             to_call.append((caller, claim, prompt, caller.cache_key(claim, prompt)))
 
         cached: dict[str | None, Result] = {}
@@ -100,8 +106,8 @@ class Worker:
             if key in cached and not caller.lane.options["fresh_verdicts"]:
                 settled.append(Settlement(claim, cached[key]))
             else:
-                works.append((claim, self._call(caller, claim, prompt, key)))
-        return works + [(each.claim, _settled(each)) for each in settled]
+                works.append((claim, partial(self._call, caller, claim, prompt, key)))
+        return works + [(each.claim, partial(_settled, each)) for each in settled]
 
     async def _caller(self, claim: Claim) -> Caller:
         key = claim.lane_id, claim.lane_version
@@ -128,7 +134,6 @@ class Worker:
                 if is_passing(error):
                     return Settlement(claim, delay=1, pause=1, stall=f"Cannot fetch images. {error}")
                 return Settlement(claim, calls.failure("image_missing", str(error)))
-            self._plan_fetch(caller.tenant, claim.input["revision"], claim.images_ahead)
             prompt = replace(
                 prompt, pictures=await pictures.fit(shown, caller.lane.model.sampling.max_image_side)
             )

@@ -231,6 +231,7 @@ create table calls (
     state text not null,
     ready_time timestamptz,
     worker_id text,
+    standby boolean not null default false,  -- leased, but not yet known to hold a slot
     attempts int not null default 0,
     unreadable int not null default 0,
     crashes int not null default 0

@@ -1,10 +1,11 @@
 """A worker's one transaction with the ledger: hand in finished calls, take new ones.
 
-A slot is free only once its call is committed, and claims are made under the endpoint's lock. So
-the cap holds across all workers, and a crash repeats at most the cap.
+Slots are given out under the endpoint's lock, so the cap holds across all workers. While one job has an
+endpoint to itself, a worker also gets a standby call for each of its slots, which it starts the moment
+that slot's reply comes. So a slot does not wait for a commit, and a crash repeats at most twice the cap.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 
 from snellen.core import limits
@@ -32,6 +33,20 @@ class Desk:
     outage_seconds: float
 
 
+@dataclass(frozen=True, slots=True)
+class Hand:
+    """What a worker brings to an exchange."""
+
+    settlements: Sequence[Settlement]
+    calling: int
+    started: list[int]  # standby calls that have taken a slot since the last exchange
+    standby: int
+    room: int  # for more calls in flight
+    wants_standby: bool
+    unsure: bool  # its last exchange failed, so that one's claims may have been committed without reaching it
+    let_go: Callable[[], list[int]]  # gives up its standby calls, and names those that it still holds
+
+
 @dataclass(slots=True)
 class Exchanged:
     claims: list[Claim] = field(default_factory=list)
@@ -39,24 +54,17 @@ class Exchanged:
     wait: float = 0.0  # if set, the endpoint can take more after this many seconds
 
 
-async def exchange(
-    connection: Connection,
-    desk: Desk,
-    settlements: Sequence[Settlement],
-    room: int,
-    held: list[int] | None = None,
-) -> Exchanged:
-    """Claims at most `room` calls. After a failed exchange, pass the ids still `held`: its claims
-    may have been committed without reaching the worker.
-    """
+async def exchange(connection: Connection, desk: Desk, hand: Hand) -> Exchanged:
     endpoint = await _SQL["lock_endpoint"].one(connection, id=desk.endpoint_id)
     pacing = Pacing(*(endpoint[name] for name in _PACING))
     before, now, done = replace(pacing), endpoint["now"], Exchanged()
-    where = asdict(desk)
+    where, settlements = asdict(desk), hand.settlements
     if settlements:
         done.wakes = await commit(connection, desk.worker_id, settlements, desk.outage_seconds)
-    if held is not None:
-        await _SQL["release_unknown"].run(connection, held=held, **where)
+    if hand.unsure:
+        await _SQL["release_unknown"].run(connection, held=hand.let_go(), **where)
+    if hand.started:
+        await _SQL["start_standby"].run(connection, ids=hand.started, worker_id=desk.worker_id)
     if lanes := await _SQL["demand"].all(connection, **where):
         tokens_per_minute = _limit("tokens_per_minute", endpoint, lanes)
         for each in settlements:
@@ -67,16 +75,39 @@ async def exchange(
             if tokens_per_minute and not each.usage.replies_without_usage:
                 used = each.usage.prompt_tokens + each.usage.completion_tokens
                 pacing.token_clock += (used - each.claim.tokens_booked) * 60 / tokens_per_minute
-        if room and lanes[0]["mine"] and lanes[0]["leased"]:
-            await _claim(connection, desk, endpoint, lanes, pacing, room, done)
-            done.wait = pacing.wait(now)
+    may_claim = bool(lanes and lanes[0]["mine"] and lanes[0]["leased"])
+    cap = _limit("concurrency", endpoint, lanes) or limits.CONCURRENCY
+    free = min(hand.room, pacing.slots(cap, now) - lanes[0]["all_in_flight"]) if may_claim else 0
+    if len(lanes) == 1:
+        free = min(free, _own_room(lanes[0]))
+    steady = may_claim and hand.wants_standby and _is_steady(endpoint, lanes, pacing, cap)
+    standby = hand.standby
+    if standby and (free > 0 or not steady or not hand.calling):
+        await _SQL["release_unknown"].run(connection, held=hand.let_go(), **where)
+        standby = 0
+    if may_claim:
+        spare = max(hand.calling + max(free, 0) - standby, 0) if steady else 0
+        await _claim(connection, desk, endpoint, lanes, pacing, max(free, 0), spare, done)
+        done.wait = pacing.wait(now)
     if pacing != before:
         await _SQL["save_pacing"].run(connection, id=desk.endpoint_id, **asdict(pacing))
     return done
 
 
+def _is_steady(endpoint: Row, lanes: list[Row], pacing: Pacing, cap: int) -> bool:
+    """Whether nothing could want a say in who gets the next free slot."""
+    lane, now = lanes[0], endpoint["now"]
+    paced = any(_limit(f"{unit}_per_minute", endpoint, lanes) for unit in ("requests", "tokens"))
+    held_back = pacing.wait(now) or pacing.slots(cap, now) < cap or lane["all_in_flight"] > cap
+    return len(lanes) == 1 and not (paced or held_back or lane["bounded"] or lane["suspect"])
+
+
 def _own_limit(name: str, row: Row) -> int:
     return int((row["limits"] or {}).get(name, 0))
+
+
+def _own_room(lane: Row) -> int:
+    return (_own_limit("concurrency", lane) or limits.CONCURRENCY) - int(lane["in_flight"])
 
 
 def _limit(name: str, endpoint: Row, lanes: list[Row]) -> int:
@@ -93,7 +124,8 @@ async def _claim(
     endpoint: Row,
     lanes: list[Row],
     pacing: Pacing,
-    room: int,
+    free: int,
+    spare: int,
     done: Exchanged,
 ) -> None:
     now = endpoint["now"]
@@ -102,12 +134,10 @@ async def _claim(
     booked = max(lane["mean_tokens"] or _GUESSED_TOKENS for lane in lanes) if tokens else 0
     request_seconds = 60 / requests if requests else 0
     token_seconds = booked * 60 / tokens if tokens else 0
-    free = min(room, pacing.slots(cap, now) - lanes[0]["all_in_flight"])
-    if free <= 0 or not (free := pacing.admit(free, now, request_seconds, token_seconds)):
-        return
-    shares = await _shares(connection, lanes, free)
+    free = pacing.admit(free, now, request_seconds, token_seconds)
+    shares = await _shares(connection, lanes, free) if free else {}
     for lane in lanes:
-        if not (count := shares.get(lane["id"])):
+        if not (count := shares.get(lane["id"], 0)) + spare:
             continue
         if not lane["mine"]:
             if lane["reachable"]:
@@ -119,6 +149,7 @@ async def _claim(
             lane_id=lane["id"],
             horizon=lane["horizon"],
             count=count,
+            spare=spare,
             suspect=lane["suspect"],
             ahead=min(cap, _MOST_AHEAD),
         )
@@ -134,8 +165,7 @@ async def _shares(connection: Connection, lanes: list[Row], free: int) -> dict[i
         ready = {row["id"]: row["ready"] for row in rows}
     demands = []
     for lane in lanes:
-        own_room = (_own_limit("concurrency", lane) or limits.CONCURRENCY) - lane["in_flight"]
-        wanted = min(ready[lane["id"]], own_room)
+        wanted = min(ready[lane["id"]], _own_room(lane))
         demands.append(Demand(lane["id"], lane["tenant"], lane["run_id"], lane["in_flight"], wanted))
     return share(free, demands)
 
@@ -155,4 +185,5 @@ def _claim_of(row: Row, lane: Row, endpoint: Row, booked: float) -> Claim:
         needs=[result_of(need) for need in row["needs"]],
         images_ahead=row["images_ahead"] or [],
         tokens_booked=booked,
+        standby=row["standby"],
     )

@@ -16,17 +16,21 @@ where endpoint_id = %(endpoint_id)s and state = 'leased' and worker_id = %(worke
       and id <> all(%(held)s::bigint[])
       and lane_id in (select id from lanes where id = calls.lane_id and queue = %(queue)s)
 
+-- name: start_standby
+update calls set standby = false where id = any(%(ids)s::bigint[]) and worker_id = %(worker_id)s
+
 -- name: demand
 select l.id, l.run_id, r.tenant, l.queue, l.version, l.model -> 'limits' as limits,
        coalesce(r.horizon, 2147483647) as horizon,
        r.host = %(host)s and l.queue = %(queue)s as mine,
        r.host = %(host)s as reachable,
+       r.horizon is not null or r.max_cost is not null as bounded,
        (l.prompt_tokens + l.completion_tokens)::float8 / nullif(l.replies - l.replies_without_usage, 0)
            as mean_tokens,
        (select count(*) from calls c where c.endpoint_id = l.endpoint_id and c.lane_id = l.id
-                                           and c.state = 'leased')::int as in_flight,
-       (select count(*) from calls c where c.endpoint_id = %(endpoint_id)s and c.state = 'leased')::int
-           as all_in_flight,
+                                           and c.state = 'leased' and not c.standby)::int as in_flight,
+       (select count(*) from calls c where c.endpoint_id = %(endpoint_id)s and c.state = 'leased'
+                                           and not c.standby)::int as all_in_flight,
        -- Calls that were in flight at two crashes go one at a time, so that only the guilty one is set aside.
        (select case when bool_and(c.state = 'ready') then min(c.id) end from calls c
         where c.lane_id = l.id and c.crashes >= 2 and c.state in ('ready', 'leased')) as suspect,
@@ -50,19 +54,23 @@ select lane.id, (
 from unnest(%(ids)s::bigint[], %(horizons)s::int[]) as lane(id, horizon)
 
 -- name: claim
-with claimed as (
-    update calls set state = 'leased', worker_id = %(worker_id)s
-    where id = any(array(
+with chosen as (
+    select array(
         select id from calls
         where lane_id = %(lane_id)s and state = 'ready' and position < %(horizon)s
               and (ready_time is null or ready_time <= clock_timestamp())
               and (crashes < 2 or id = %(suspect)s::bigint)
-        order by position, id limit %(count)s
+        order by position, id limit %(count)s::int + %(spare)s::int
         for no key update skip locked
-    ))
+    ) as ids
+), claimed as (
+    update calls
+    set state = 'leased', worker_id = %(worker_id)s,
+        standby = array_position((select ids from chosen), id) > %(count)s::int
+    where id = any((select ids from chosen)::bigint[])
     returning *
 )
-select c.id, c.kind, c.variant, c.attempts, c.unreadable, c.crashes,
+select c.id, c.kind, c.variant, c.attempts, c.unreadable, c.crashes, c.standby,
        (select input from inputs where run_id = c.run_id and position = c.position) as input,
        case when c.kind in ('answer', 'pairwise') then (
            select input -> 'images' from inputs where run_id = c.run_id and position = c.position + %(ahead)s

@@ -1,5 +1,6 @@
 """What goes into the ledger and what comes out."""
 
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
@@ -126,6 +127,7 @@ class Claim:
     needs: list[Result]
     images_ahead: list[str]  # those of a call that will be claimed soon
     tokens_booked: float  # what it was expected to use of a per-minute limit
+    standby: bool = False  # as the ledger has it
     lease_end: float = 0.0  # until when, by the monotonic clock, it is surely this worker's
 
 
@@ -155,6 +157,9 @@ class Settlement:
     stall: str = ""  # why the lane makes no progress
     outage_cause: str = ""  # stop the run with this if the stall has lasted too long
     stop: tuple[str, str] | None = None  # stop the run now, with this cause and detail
+
+
+Work = Callable[[], Coroutine[Any, Any, Settlement]]
 
 
 def result_of(row: dict[str, Any]) -> Result:
