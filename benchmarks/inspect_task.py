@@ -55,4 +55,6 @@ with tempfile.TemporaryDirectory() as logs:
     task = Task(dataset=samples, solver=generate(), scorer=gated())
     # Twice the slots, so that both endpoints can be full at once.
     (log,) = run(task, model=endpoint(model_name), max_samples=2 * SLOTS, log_dir=logs, display="none")
+    if log.error:
+        sys.exit(log.error.traceback)
     print(log.results.scores[0].metrics["mean"].value)

@@ -119,9 +119,10 @@ def completion(content, finish_reason="stop", usage=True, **message):
     """A chat completion. `message` adds fields such as `refusal` and `reasoning_content`."""
     message = {"role": "assistant", "content": content, **message}
     choice = {"index": 0, "message": message, "finish_reason": finish_reason}
-    document = {"object": "chat.completion", "choices": [choice]}
+    document = {"id": "sim", "created": 0, "model": "sim", "object": "chat.completion", "choices": [choice]}
     if usage:
         document["usage"] = {"prompt_tokens": PROMPT_TOKENS, "completion_tokens": COMPLETION_TOKENS}
+        document["usage"]["total_tokens"] = PROMPT_TOKENS + COMPLETION_TOKENS
     return _json(document)
 
 
