@@ -2,6 +2,7 @@
 
 from snellen.core.errors import PermissionDenied
 from snellen.runtime import models
+from snellen.runtime.messages import copy_of
 from snellen.runtime.principal import Principal
 from snellen.v1 import jobs_pb2 as pb
 from snellen.v1.model_pb2 import GivenAnswers, Model
@@ -22,8 +23,11 @@ def default_baseline(benchmark: Benchmark) -> Model | None:
 def departures(spec: pb.JobSpec, benchmark: Benchmark) -> list[str]:
     """The ways in which a spec, as it was asked for, differs from the benchmark's own protocol."""
     own_judge = benchmark.default_judge and models.judge_or_default(Model(), benchmark.default_judge)
+    judge = copy_of(spec.judge)
+    judge.ClearField("limits")
+    judge.ClearField("prices")
     found = {
-        "the judge": not own_judge or spec.judge not in (Model(), own_judge),
+        "the judge": not own_judge or judge not in (Model(), own_judge),
         "the judge's prompts": bool(spec.judge_prompts.ByteSize()) or spec.orders == 1,
         "the verdict cache": spec.fresh_verdicts,
         "the prompt": bool(spec.prompt),

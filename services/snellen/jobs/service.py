@@ -161,7 +161,6 @@ async def retry(node: Node, who: Principal, request: pb.RetryJobRequest) -> pb.J
         job = asked = await locked(connection, tenant, request.job)
         while job.superseded_by:
             job = await locked(connection, tenant, job.superseded_by)
-        who.refuse_hidden(job.hidden and bool(request.judge.ByteSize()), "change the judge")
         redone = sum(stage.failed for stage in job.stages if STAGE_ROLES.get(stage.name) == "judge")
         if job.state in (pb.JOB_STATE_FAILED, pb.JOB_STATE_CANCELLED):
             await _book(connection, who, redone)

@@ -1,15 +1,18 @@
-"""What a report needs of a job's results, gathered in one pass without keeping any text."""
+"""What a report needs of a job's results, gathered in one pass without keeping any answer."""
 
+import sys
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from snellen.core.calls import BY_RULE, Result
+from snellen.core.calls import BY_RULE, Result, RubricInput
 from snellen.core.chat import Outcome
 from snellen.runtime import items
 from snellen.runtime.ledger.records import Position
 from snellen.runtime.stages import STAGE_ROLES
 from snellen.scoring import judged
+
+_BLANK = {kind: RubricInput(id="", text="", must_right=kind, negative=False) for kind in (True, False)}
 
 
 class Match(NamedTuple):
@@ -24,6 +27,7 @@ class Match(NamedTuple):
 
 @dataclass(slots=True)
 class Evidence:
+    keeps_rubrics: bool  # only comparisons need their texts, which outweigh all the rest
     answers: list[judged.Judged] = field(default_factory=list)
     against: list[judged.Judged] = field(default_factory=list)
     matches: list[Match] = field(default_factory=list)
@@ -35,7 +39,8 @@ class Evidence:
 
     def add(self, position: Position) -> None:
         """All its calls must have finished."""
-        self.answers += judged.of_position(position)
+        answers = judged.of_position(position)
+        self.answers += answers if self.keeps_rubrics else map(_without_texts, answers)
         self.against += judged.of_position(position, "against_")
         self.matches += matches_of(position)
         for (stage, sample, _), result in position.results.items():
@@ -50,6 +55,11 @@ class Evidence:
             if stage == "rubric":
                 item = position.input["item_id"]
                 self.overridden.update((item, sample, rubric) for rubric in result.data.get("overridden", ()))
+
+
+def _without_texts(answer: judged.Judged) -> judged.Judged:
+    rubrics = [_BLANK[rubric["must_right"]] for rubric in answer.rubrics]
+    return answer._replace(rubrics=rubrics, domain=sys.intern(answer.domain), input_hash="")
 
 
 def games_of(position: Position, sample: int) -> list[Result | None]:

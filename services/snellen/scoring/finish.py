@@ -81,7 +81,7 @@ async def _look(node: Node, watch: _Watch) -> bool:
 
 
 async def _write_report(node: Node, job: Job, drawn: int) -> None:
-    evidence = Evidence()
+    evidence = Evidence(keeps_rubrics=job.spec.gate.HasField("against") or bool(job.spec.model.answers.job))
     async for position in calls.read_all(node.database, job.id, drawn):
         if None in position.results.values():
             return

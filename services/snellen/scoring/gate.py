@@ -143,7 +143,7 @@ def _changed_rubrics(
 ) -> tuple[list[pb.RubricChange], int]:
     """Those that got worse, worst first, and how many got better."""
     earlier, worse, better = _shares_met(against), [], 0
-    for key, after in _shares_met(answers).items():
+    for key, after in _shares_met(answers if against else ()).items():
         before, (item, rubric, text, must_right) = earlier.get(key, after), key
         better += after > before
         if after < before:
