@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import sys
 from collections import Counter
+from contextlib import closing
 
 import grpc
 import kombu
@@ -18,6 +19,7 @@ from pytest import approx
 
 from snellen.client import JobSpec, Limits, Model
 from snellen.gateway.routes import SERVICES
+from snellen.runtime.broker import Broker, Wake
 from snellen.v1 import jobs_pb2, jobs_pb2_grpc
 from tests.support import servers, world
 from tests.support.servers import wait_until
@@ -208,6 +210,20 @@ def test_errors_are_typed_over_grpc(stack):
     info = error_details_pb2.ErrorInfo()
     rpc_status.from_call(caught.value).details[0].Unpack(info)
     assert (caught.value.code(), info.reason) == (grpc.StatusCode.NOT_FOUND, "JOB_NOT_FOUND")
+
+
+def test_a_backlog_of_stale_wake_ups_is_worked_off(stack):
+    (scoring,) = stack.roles["scoring"]
+    scoring.stop()
+    with kombu.Connection(stack.rabbitmq.url) as connection, closing(Broker(stack.rabbitmq.url)) as broker:
+
+        def waiting():
+            return connection.default_channel.queue_declare("snellen.scoring", passive=True).message_count
+
+        broker.send(Wake("scoring", f"job-{number}") for number in range(300))
+        wait_until(lambda: waiting() >= 300, "they are queued")
+        scoring.start()
+        wait_until(lambda: not waiting(), "they are gone")
 
 
 def test_workers_share_a_cap_and_a_killed_one_costs_at_most_twice_that(stack, client, sim, tmp_path):

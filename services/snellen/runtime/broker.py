@@ -52,6 +52,10 @@ def _consumer_class(lost: threading.Event) -> type:
             lost.clear()
             return connection
 
+        def call_soon_ack(self, acknowledge: Any, *args: Any, **kwargs: Any) -> None:
+            """Celery's deferred one can wait out a whole poll, so that a backlog takes seconds a message."""
+            acknowledge(*args, **kwargs)  # safe, since the task ran on this thread
+
     return PromptConsumer
 
 
