@@ -1,4 +1,4 @@
-"""Settings of the process itself, for one that moves many images. docs/performance.md has the figures."""
+"""Settings of the process itself, for one that moves many images."""
 
 import ctypes
 import gc

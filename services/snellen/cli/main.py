@@ -1,5 +1,7 @@
 """The `snellen` command. Commands import what they need when they run, so that `--help` is quick."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -157,6 +159,9 @@ def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its threads spin, and the matrices are small
+    # Imports make many objects and no garbage, and at the exit there is no need to look for any.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # in an ASCII locale, a name must not end the command
     # A CI system that cancels a build gets the same orderly end as Ctrl-C.

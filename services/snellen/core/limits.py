@@ -1,4 +1,4 @@
-"""The limit on every input. docs/limits.md lists them for users."""
+"""The limit on every input. docs/settings.md lists them for users."""
 
 MIB = 1 << 20
 
