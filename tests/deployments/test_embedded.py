@@ -145,6 +145,13 @@ def test_the_client_needs_no_server_and_keeps_no_key_in_the_clear(home, sim, tmp
     assert not [path for path in home.path.rglob("*") if path.is_file() and key.encode() in path.read_bytes()]
 
 
+def test_a_webhook_is_told_before_the_command_ends(home, sim, tmp_path):
+    home.env["HOOK"] = "whsec_" + "A" * 32
+    hook = ["--webhook", sim.url.replace("/v1", "/hook"), "--webhook-secret-env", "HOOK"]
+    report = home.run(*home.eval_arguments(world.write_benchmark(tmp_path, 2), "model-80"), *hook)
+    assert [json.loads(body)["data"]["job"] for _, body in sim.notices] == [report["job"]]
+
+
 def test_detach_needs_snellen_up_which_other_commands_then_find(sim, tmp_path):
     home = Home(tmp_path / "home", sim)
     arguments = [*home.eval_arguments(world.write_benchmark(tmp_path, 5), "model-80"), "--detach"]

@@ -12,7 +12,7 @@ from tests.support.world import write_benchmark
 @pytest.fixture(scope="session")
 def stack(tmp_path_factory):
     home = tmp_path_factory.mktemp("stack") / "home"
-    with servers.up(home, outage_seconds=2) as ports:
+    with servers.up(home, outage_seconds=4) as ports:
         yield ports
     log = home / "snellen.log"
     assert not log.exists() or " ERROR " not in log.read_text(), log.read_text()

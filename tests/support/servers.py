@@ -1,5 +1,6 @@
 """Real servers for tests: `snellen up`, or RabbitMQ, Postgres and a process per role."""
 
+import itertools
 import os
 import shutil
 import signal
@@ -17,11 +18,19 @@ from snellen.runtime.settings import ROLES
 SNELLEN = str(Path(sys.executable).with_name("snellen"))
 
 
+# Below the range from which the kernel picks, and apart for each pytest worker, so that nothing else takes
+# a port between its choice and its use.
+_PORTS = itertools.count(20_000 + os.getpid() % 20 * 500)
+
+
 def free_ports(count):
-    with ExitStack() as stack:
-        return [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
-        ]
+    return list(itertools.islice(filter(_is_free, _PORTS), count))
+
+
+def _is_free(port):
+    with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+        return True
+    return False
 
 
 def wait_until(condition, what, seconds=90):
