@@ -184,7 +184,7 @@ def chromium():
     names = ("chromium", "chromium-browser", "google-chrome")
     if not any(map(shutil.which, names)):
         subprocess.run(
-            "apt-get update -qq && apt-get install -y -qq chromium", shell=True, capture_output=True
+            "apt-get update -qq; apt-get install -y -qq chromium", shell=True, capture_output=True
         )
     if found := next(filter(None, map(shutil.which, names)), None):
         return found
