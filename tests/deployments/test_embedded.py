@@ -70,6 +70,7 @@ def home(tmp_path, sim):
 
 
 def test_ctrl_c_says_how_to_resume_and_repeats_no_call(home, sim, tmp_path):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # tests run in the background inherit it ignored
     process = home.start(*home.eval_arguments(world.write_benchmark(tmp_path, 80), "model-80@200"))
     traffic = sim.traffic("model-80@200")
     wait_until(lambda: traffic.answered("answer") >= 8, "it is under way")

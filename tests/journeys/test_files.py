@@ -183,9 +183,7 @@ def chromium():
     """The machine's. Failing that, Debian's if this is root's machine, else Playwright's own."""
     names = ("chromium", "chromium-browser", "google-chrome")
     if not any(map(shutil.which, names)):
-        subprocess.run(
-            "apt-get update -qq; apt-get install -y -qq chromium", shell=True, capture_output=True
-        )
+        subprocess.run("apt-get update -qq; apt-get install -y -qq chromium", shell=True, capture_output=True)
     if found := next(filter(None, map(shutil.which, names)), None):
         return found
     subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)

@@ -4,6 +4,7 @@ from typing import Any
 
 import huggingface_hub.utils as hub
 import torch
+from huggingface_hub import constants
 from transformers.utils import logging
 
 from snellen.runtime.backends.model_thread import checkpoint
@@ -13,6 +14,7 @@ def quieten() -> None:
     """Leaves only download progress on stderr, where a job's progress bar is being drawn."""
     library_logging: Any = logging
     utils: Any = hub
+    constants.HF_HUB_DISABLE_TELEMETRY = True  # or even a cached model makes a request
     library_logging.set_verbosity_error()
     utils.logging.set_verbosity_error()
     # The one switch for the "Loading weights" bar also turns off the download bars.
