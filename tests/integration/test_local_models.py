@@ -111,7 +111,7 @@ async def test_a_cached_model_needs_no_network_prints_nothing_and_lets_the_proce
     await smolvlm(max_tokens=1).complete(Prompt("Fill the cache."))
     code = f"""
 import asyncio, sys, threading
-from snellen.core.chat import Prompt
+from snellen.core.chat import Fault, Prompt
 from snellen.runtime.backends.local import local_backend
 from snellen.v1.model_pb2 import Model
 
@@ -126,6 +126,9 @@ async def main():
     try:
         async for _ in local_backend(Model(local={SMOLVLM!r})).stream(Prompt("Write a long essay on cats.")):
             answering.set()
+    except Fault as fault:
+        if fault.cause != "interrupted":  # as the process ends
+            raise
     finally:
         answering.set()
 threading.Thread(target=asyncio.run, args=[main()], daemon=True).start()
