@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from snellen.cli import output
-from snellen.cli.connect import SAMPLE, connect, find_benchmark, import_source
+from snellen.cli.connect import SAMPLE, connect, import_source, stored_benchmark
 from snellen.cli.options import BenchmarkArgument, Json
 
 if TYPE_CHECKING:
@@ -97,7 +97,7 @@ def show(benchmark: BenchmarkArgument, json: Json = False) -> None:
     Example: snellen benchmark show sample
     """
     with connect() as client:
-        found = client.get_benchmark(find_benchmark(client, SAMPLE) if benchmark == SAMPLE else benchmark)
+        found = stored_benchmark(client, benchmark)
     output.show(found, json, lambda: _print(found))
 
 

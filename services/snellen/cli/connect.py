@@ -58,6 +58,11 @@ def find_benchmark(client: "Client", text: str) -> str:
     return text
 
 
+def stored_benchmark(client: "Client", text: str) -> "Benchmark":
+    """Imports no file, but does import the sample at its first use."""
+    return client.get_benchmark(find_benchmark(client, SAMPLE) if text == SAMPLE else text)
+
+
 def is_file(text: str) -> bool:
     """Whether a JOB argument names an exported job."""
     if "/" in text or "\\" in text or text.endswith((".jsonl", ".json", ".gz")):

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from snellen.cli.connect import SAMPLE, connect, find_benchmark
+from snellen.cli.connect import connect, stored_benchmark
 from snellen.cli.options import BenchmarkArgument, JobArgument
 from snellen.cli.output import say
 from snellen.core.errors import InvalidArgument
@@ -53,7 +53,7 @@ def benchmark(
             f"The file's name must end in {_SUFFIXES[layout] if layout else '.jsonl, .parquet or .tsv'}."
         )
     with connect() as client:
-        found = client.get_benchmark(find_benchmark(client, SAMPLE) if benchmark == SAMPLE else benchmark)
+        found = stored_benchmark(client, benchmark)
         revision = found.revision.id
         items = list(client.list_items(f"{found.name}@{revision}"))
         lost = write_benchmark(

@@ -15,6 +15,7 @@ from snellen.core.errors import InvalidArgument
 from snellen.core.polarity import is_negative
 from snellen.core.prompts import DEFAULT_INSTRUCTION
 from snellen.formats.output_files import replacing
+from snellen.formats.reports.sheet import outcome_word
 from snellen.v1 import results_pb2, rubrics_pb2
 from snellen.v1.report_pb2 import Report
 from snellen.v1.results_pb2 import ItemResult
@@ -51,7 +52,7 @@ def write_answers(path: Path, layout: str, report: Report, results: Iterable[Ite
         if report.spec.repeats > 1:
             fields["sample"] = answer.sample
         if answer.outcome != results_pb2.OUTCOME_ANSWERED:
-            fields["outcome"] = results_pb2.Outcome.Name(answer.outcome).removeprefix("OUTCOME_").lower()
+            fields["outcome"] = outcome_word(answer)
         return fields
 
     _write_lines(path, map(row, results))
