@@ -14,7 +14,7 @@ from pytest import approx
 
 from snellen.app import programs
 from snellen.client import Client, JobSpec, Model
-from tests.support import servers, world
+from tests.support import gallery, servers, world
 from tests.support.servers import SNELLEN, wait_until
 from tests.support.world import assert_true_scores
 
@@ -102,6 +102,23 @@ def test_a_power_cut_repeats_at_most_twice_the_cap(home, sim, tmp_path):
     home.postmaster().kill()
     assert_true_scores(home.run(*arguments), "model-80", 80)
     assert traffic.asked("answer") <= 80 + 2 * 8
+
+
+def test_a_killed_build_repeats_no_committed_call(home, sim, tmp_path):
+    with Client(home=home.path) as client:
+        models = gallery.add_endpoints(client, sim, limits={"concurrency": 2})
+    folder, sim.latency = gallery.write_folder(tmp_path / "images", range(5, 25)), 0.05
+    arguments = ["benchmark", "build", folder, "--name", "a", *gallery.MODELS, "--no-review", "--json"]
+    process = home.start(*arguments, "--request-id", "once")
+    wait_until(lambda: models.count("errors") >= 20, "it is mining")
+    process.kill()
+    process.communicate()
+    home.postmaster().kill()
+    assert "interrupted" in home.run("build", "list")
+    made = home.run(*arguments, "--request-id", "once")
+    assert (made["item_count"], made["rubric_count"]) == (20, 140)
+    repeated = [key[1] for key, count in models.calls.items() for _ in range(count - 1)]
+    assert repeated == ["errors"] * min(len(repeated), 2 * 2)
 
 
 def test_two_commands_share_a_home_and_the_last_out_stops_postgres(home, sim, tmp_path):

@@ -18,8 +18,8 @@ from grpc_status import rpc_status
 from pytest import approx
 
 from snellen.client import JobSpec, Limits, Model
-from snellen.gateway.routes import SERVICES
 from snellen.runtime.broker import Broker, Wake
+from snellen.runtime.services import SERVICES
 from snellen.v1 import jobs_pb2, jobs_pb2_grpc
 from tests.support import servers, world
 from tests.support.servers import wait_until
@@ -156,12 +156,10 @@ def test_votes_are_rated_over_http(curl):
     assert (status, rated["ratings"][0]["elo"]["value"]) == (200, approx(1400))
 
 
-@pytest.mark.parametrize("method", [f"{s.name}/{m.name}" for s in SERVICES.values() for m in s.methods])
+@pytest.mark.parametrize("method", [f"{s.name}/{m.name}" for s in SERVICES for m in s.methods])
 def test_every_method_answers_over_http_and_none_breaks_on_odd_requests(curl, method):
     service, name = method.split("/")
-    request = (
-        next(each for each in SERVICES.values() if each.name == service).methods_by_name[name].input_type
-    )
+    request = next(each for each in SERVICES if each.name == service).methods_by_name[name].input_type
     texts = {
         field.name: "\0é"
         for field in request.fields
@@ -188,7 +186,7 @@ def test_bad_http_requests_are_explained(curl):
 
 def test_each_role_is_a_server_with_health_checks_and_reflection(stack):
     for role, port in stack.ports.items():
-        services = {each.full_name for name, each in SERVICES.items() if role in (name, "gateway")}
+        services = {each.full_name for each, name in SERVICES.items() if role in (name, "gateway")}
         with grpc.insecure_channel(f"127.0.0.1:{port}") as channel:
             reflection = ProtoReflectionDescriptorDatabase(channel)
             assert {name for name in reflection.get_services() if name.startswith("snellen")} == services

@@ -27,7 +27,7 @@ from snellen.client import (
     Visibility,
 )
 from snellen.gateway.policy import RULES
-from snellen.gateway.routes import SERVICES
+from snellen.runtime.services import SERVICES
 from tests.support import servers, world
 from tests.support.every_method import METHODS, call_everything, post, requests_about, things_of
 from tests.support.servers import wait_until
@@ -97,7 +97,7 @@ def test_no_method_answers_without_a_key_or_behind_the_gateway(stack):
         ("snellen-principal-bin", b'{"tenant": "default", "role": "operator"}'),
         ("snellen-internal-key-bin", b"guess"),
     ]
-    for role, service in SERVICES.items():
+    for service, role in SERVICES.items():
         for port in {stack.ports[role], stack.ports["gateway"]}:
             with grpc.secure_channel(f"127.0.0.1:{port}", credentials) as channel:
                 for method in service.methods:

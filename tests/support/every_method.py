@@ -10,10 +10,10 @@ from types import SimpleNamespace
 from google.protobuf import json_format
 from google.protobuf.message_factory import GetMessageClass
 
-from snellen.gateway.routes import SERVICES
+from snellen.runtime.services import SERVICES
 from tests.support import world
 
-METHODS = {method.name: method for service in SERVICES.values() for method in service.methods}
+METHODS = {method.name: method for service in SERVICES for method in service.methods}
 
 
 def post(stack, key, method, body, **headers):

@@ -16,6 +16,7 @@ from snellen.runtime import rpc
 from snellen.runtime.ledger import workers
 from snellen.runtime.node import Node
 from snellen.runtime.role import Role
+from snellen.runtime.services import SERVICES
 from snellen.runtime.worker import Worker
 
 log = logging.getLogger(__name__)
@@ -42,9 +43,10 @@ class Process:
         self._roles = list(roles.values())
         self._workers = [*(worker for role in self._roles for worker in role.workers), *extra]
         services: dict[str, dict[str, grpc.GenericRpcHandler]] = {}
-        for name, role in roles.items():
-            handlers = rpc.handlers_of(role.service, role.servicer, node.settings)
-            services.setdefault(addresses[name], {})[role.service.full_name] = handlers
+        for service, name in SERVICES.items():
+            if name in roles:
+                handlers = rpc.handlers_of(service, roles[name].servicers[service.name], node.settings)
+                services.setdefault(addresses[name], {})[service.full_name] = handlers
         self._servers: list[_Server] = [
             rpc.Server(each, address, node.settings) for address, each in services.items()
         ]

@@ -1,6 +1,5 @@
 """`snellen job`."""
 
-import sys
 from enum import StrEnum
 from itertools import islice
 from pathlib import Path
@@ -12,7 +11,6 @@ from snellen.cli import options, output
 from snellen.cli.connect import connect
 from snellen.cli.model_flags import ACCESS, ModelFlags, with_model_flags
 from snellen.cli.options import JobArgument, Json, positive
-from snellen.core.errors import InvalidArgument
 
 if TYPE_CHECKING:
     from snellen.client import Job
@@ -205,12 +203,11 @@ def publish(
     output.show(found, json, lambda: print(f"{found.id} is {'now' if found.published else 'not'} public."))
 
 
-def delete(job: JobArgument, yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False) -> None:
+def delete(job: JobArgument, yes: options.Yes = False) -> None:
     """Delete a job for good, with its answers, its key, and the jobs that it continues or that continue it.
 
     Example: snellen job delete job-3f9a1c0b7d2e --yes
     """
-    if not (yes or (sys.stdin.isatty() and typer.confirm(f"Delete {job} for good?", err=True))):
-        raise InvalidArgument("Nothing was deleted. Confirm with --yes.")
+    options.confirm_deletion(job, yes)
     with connect() as client:
         print(f"Deleted {', '.join(client.delete_job(job))}")

@@ -7,8 +7,8 @@ import os
 import signal
 import sys
 import traceback
-from collections.abc import Callable
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 import typer
 
@@ -16,6 +16,8 @@ from snellen import __version__
 from snellen.cli import (
     admin,
     benchmark,
+    build,
+    building,
     disputes,
     endpoint,
     evaluate,
@@ -74,7 +76,7 @@ def _options(
     pass
 
 
-def _add_group(name: str, text: str, commands: dict[str, Callable[..., None]]) -> None:
+def _add_group(name: str, text: str, commands: Mapping[str, Any]) -> None:
     group = _group(text)
     for word, command in commands.items():
         group.command(word)(command)
@@ -118,13 +120,25 @@ _add_group(
 )
 _add_group(
     "benchmark",
-    "Import, inspect and check benchmarks.\n\nExample: snellen benchmark import benchmark.jsonl",
+    "Import, build, inspect and check benchmarks.\n\nExample: snellen benchmark import benchmark.jsonl",
     {
         "import": benchmark.import_benchmark,
         "list": benchmark.list_benchmarks,
         "show": benchmark.show,
         "set": benchmark.set_defaults,
         "check": benchmark.check,
+        "build": building.build,
+        "refresh": building.refresh,
+        "diff": building.diff,
+    },
+)
+_add_group(
+    "build",
+    "Follow, review, stop and resume the building of a benchmark.\n\nExample: snellen build list",
+    {"list": build.list_builds, "import": build.import_sheet, "continue": build.continue_build}
+    | {
+        each.__name__: each
+        for each in (build.show, build.watch, build.export, build.cancel, build.retry, build.delete)
     },
 )
 _add_group(

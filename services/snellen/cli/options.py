@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -43,6 +44,12 @@ Fresh = Annotated[
 MaxCost = Annotated[
     float | None, typer.Option(metavar="X", help="Stop, resumably, at this cost. 0 means no limit.")
 ]
+Yes = Annotated[bool, typer.Option("--yes", help="Do not ask.")]
+
+
+def confirm_deletion(what: str, yes: bool) -> None:
+    if not (yes or (sys.stdin.isatty() and typer.confirm(f"Delete {what} for good?", err=True))):
+        raise InvalidArgument("Nothing was deleted. Confirm with --yes.")
 
 
 def positive(value: int | None) -> int | None:

@@ -9,10 +9,11 @@ from rich import progress
 from snellen.cli import output, tables
 from snellen.cli.exits import Exit
 from snellen.cli.output import console, say
-from snellen.client import Client, Job, JobFailed, JobState, Report
+from snellen.client import Build, Client, Job, JobFailed, JobState, Report
+from snellen.formats.reports.builds import STEP_NAMES
 from snellen.v1 import report_pb2
 
-STAGE_NAMES = {
+STAGE_NAMES = STEP_NAMES | {
     "probe": "Probes",
     "answer": "Answers",
     "baseline_answer": "Baseline's answers",
@@ -25,7 +26,7 @@ _LOG_SECONDS = 15
 _GATE_EXITS = {report_pb2.GATE_VERDICT_PASSED: Exit.DONE, report_pb2.GATE_VERDICT_FAILED: Exit.GATE_FAILED}
 
 
-class _Display:
+class Display:
     """Bars on a terminal. In a log, a line now and then."""
 
     def __init__(self) -> None:
@@ -47,7 +48,7 @@ class _Display:
         self._start = self._logged = time.monotonic()
         self._first: dict[str, int] = {}
 
-    def show(self, job: Job) -> None:
+    def show(self, job: Job | Build) -> None:
         for warning in job.warnings:
             if warning not in self._said:
                 self._said.add(warning)
@@ -76,7 +77,7 @@ class _Display:
 
 
 def follow(client: Client, job: Job) -> Report:
-    display = _Display()
+    display = Display()
     if job.state != JobState.JOB_STATE_FINISHED:
         say(f"Job {job.id}")
     elif job.superseded_by:

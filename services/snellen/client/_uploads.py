@@ -39,7 +39,7 @@ def import_benchmark(
     for rows in batches(
         read_benchmark(source, problems), lambda row: row.item.ByteSize() + sum(map(len, row.images))
     ):
-        refused, sound = _put_images(channel, rows), []
+        refused, sound = put_images(channel, rows), []
         for row in rows:
             bad = [(number, refused[sha]) for number, sha in enumerate(row.item.images, 1) if sha in refused]
             for number, why in bad:
@@ -60,7 +60,7 @@ def import_benchmark(
     )
 
 
-def _put_images(channel: Channel, rows: Sequence[ItemRow]) -> dict[str, str]:
+def put_images(channel: Channel, rows: Sequence[ItemRow]) -> dict[str, str]:
     """Names each item's images by their hashes. Returns why any of them was refused."""
     files: dict[str, bytes] = {}
     for row in rows:

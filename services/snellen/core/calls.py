@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from typing import Any, NotRequired, TypedDict
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 from snellen.core import probe, prompts, verdicts
 from snellen.core.chat import Outcome, Prompt, Reply, Rubric
+
+if TYPE_CHECKING:
+    from snellen.core.forms import Ask
 
 _REMINDER = "\n\nReply in exactly the format asked for above, and leave nothing out."
 
@@ -16,6 +19,7 @@ class Kind(StrEnum):
     ANSWER = "answer"
     RUBRIC = "rubric"  # needs the answer
     PAIRWISE = "pairwise"  # needs the answer, then the baseline's; variant 0 shows the baseline first
+    FORM = "form"  # puts the input's ask number `variant`
 
 
 class RubricInput(TypedDict):
@@ -36,6 +40,7 @@ class Input(TypedDict):
     domain: str
     input_hash: str
     pictures: NotRequired[list[tuple[str, str]]]  # media type and base64, where there is no revision
+    asks: NotRequired[list["Ask"]]
 
 
 class Options(TypedDict, total=False):
@@ -51,7 +56,7 @@ class Options(TypedDict, total=False):
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """`data` has `verdicts` as [met, evidence] in the rubrics' order, a `label`, or `warnings`."""
+    """`data` has `verdicts` as [met, evidence] in the rubrics' order, a `label`, `warnings`, or a form."""
 
     outcome: Outcome
     text: str = ""
@@ -105,7 +110,7 @@ def _as_shown(needs: Sequence[Result], variant: int) -> tuple[Result, Result]:
 
 
 def shows_images(kind: Kind) -> bool:
-    return kind in (Kind.ANSWER, Kind.PAIRWISE)
+    return kind in (Kind.ANSWER, Kind.PAIRWISE, Kind.FORM)
 
 
 def probe_prompt(options: Options) -> Prompt:
@@ -121,6 +126,9 @@ def render(kind: Kind, subject: Input, variant: int, needs: Sequence[Result], op
     if kind == Kind.PAIRWISE:
         a, b = _as_shown(needs, variant)
         return prompts.pairwise_prompt(instruction, a.text, b.text, (), options.get("pairwise_template", ""))
+    if kind == Kind.FORM:
+        ask = subject["asks"][variant]
+        return Prompt(ask["text"], schema=ask["schema"], ask=ask)
     return Prompt(instruction)
 
 
@@ -135,13 +143,17 @@ def after_unreadable(prompt: Prompt, times: int) -> Prompt:
 
 
 def read(kind: Kind, prompt: Prompt, reply: Reply, needs: Sequence[Result]) -> Result:
-    """Raises `Unreadable` if a judge's reply holds no whole verdict."""
+    """Raises `Unreadable` if the reply holds no whole verdict, or breaks its form."""
     if kind == Kind.ANSWER:
         return Result(reply.outcome, reply.text)
     if kind == Kind.PROBE:
         return Result(reply.outcome, reply.text, {"warnings": probe.probe_warnings(prompt, reply)})
     if reply.outcome != Outcome.ANSWERED:
         raise verdicts.Unreadable(f"the reply was {reply.outcome.replace('_', ' ')}")
+    if prompt.ask:
+        from snellen.core import forms  # building its validators would slow every command's start
+
+        return Result(Outcome.ANSWERED, data=forms.read(prompt.ask, reply.text))
     if kind == Kind.PAIRWISE:
         label = verdicts.parse_label(reply.text, [need.text for need in needs])
         return Result(Outcome.ANSWERED, reply.text, {"label": label})

@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from snellen.core.forms import Ask
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +35,7 @@ class Prompt:
     # The parts of a rubric call, for a judge that is a classifier and reads no prose.
     answer: str = ""
     rubrics: tuple[Rubric, ...] = ()
+    ask: "Ask | None" = None
 
 
 class Outcome(StrEnum):

@@ -22,6 +22,10 @@ ANSWERS = 5_000_000  # in one file
 LABELS = 1_000_000  # in one file
 RUBRICS_PER_ITEM = 200
 DOMAINS = 1_000
+BUILD_ITEMS = 10_000
+JURORS = 9
+POOL_ANSWERS = 32  # to one image
+CAPTION_CHARS = 30_000  # fits in a spreadsheet's cell
 
 NAME_CHARS = 100
 ID_CHARS = 256

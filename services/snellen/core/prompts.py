@@ -78,18 +78,22 @@ _SYNTAX = re.compile(
 
 def rubric_prompt(answer: str, rubrics: Sequence[Rubric], instruction: str, template: str = "") -> Prompt:
     """The call that checks one answer against all of its item's rubrics."""
-    lines = "\n".join(f"{rubric.label}: {_inert(' '.join(rubric.text.split()))}" for rubric in rubrics)
+    lines = rubric_lines(rubrics)
     # Polarity can be set apart from the wording, so the judge has to be told.
     if negative := [rubric.label for rubric in rubrics if rubric.negative]:
         lines = _NEGATIVE_NOTE.format(", ".join(negative)) + lines
     text = _fill(
         template or RUBRIC_TEMPLATE,
-        instruction=_enclose("instruction", instruction or DEFAULT_INSTRUCTION),
-        answer=_enclose("answer", answer),
+        instruction=enclose("instruction", instruction or DEFAULT_INSTRUCTION),
+        answer=enclose("answer", answer),
         rubrics=lines,
     )
     schema = verdict_schema([rubric.label for rubric in rubrics])
     return Prompt(text, schema=schema, answer=answer, rubrics=tuple(rubrics))
+
+
+def rubric_lines(rubrics: Sequence[Rubric]) -> str:
+    return "\n".join(f"{rubric.label}: {_inert(' '.join(rubric.text.split()))}" for rubric in rubrics)
 
 
 def pairwise_prompt(
@@ -98,9 +102,9 @@ def pairwise_prompt(
     """The call that compares two answers in one order."""
     text = _fill(
         template or PAIRWISE_TEMPLATE,
-        instruction=_enclose("instruction", instruction or DEFAULT_INSTRUCTION),
-        answer_a=_enclose("answer-A", answer_a),
-        answer_b=_enclose("answer-B", answer_b),
+        instruction=enclose("instruction", instruction or DEFAULT_INSTRUCTION),
+        answer_a=enclose("answer-A", answer_a),
+        answer_b=enclose("answer-B", answer_b),
     )
     return Prompt(text, tuple(pictures))
 
@@ -164,7 +168,7 @@ def _inert(text: str) -> str:
     return _SYNTAX.sub(r"\g<0> ", storable(text))
 
 
-def _enclose(name: str, text: str) -> str:
+def enclose(name: str, text: str) -> str:
     """The tag ends in the text's own hash, so the text cannot hold the tag that closes it."""
     text = _inert(text)
     tag = f"{name}-{hashlib.sha256(text.encode()).hexdigest()[:12]}"

@@ -1,6 +1,5 @@
 """Labels that a judge is measured against, and the sheet on which people give them."""
 
-import csv
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,10 +11,8 @@ from snellen.formats.cells import (
     ID,
     IMAGE,
     INSTRUCTION,
-    as_text,
     column,
     first,
-    from_text,
     is_blank,
     show,
     to_bool,
@@ -27,7 +24,8 @@ from snellen.formats.image_cells import read_images
 from snellen.formats.problems import BadCell, Problems
 from snellen.formats.rows import by_column, snake_case
 from snellen.formats.rubric_cells import to_polarity
-from snellen.formats.tables import Row, read_rows, table_suffix
+from snellen.formats.sheets import read_sheet, write_sheet
+from snellen.formats.tables import Row
 from snellen.v1 import rubrics_pb2
 
 _ANSWER = ("answer", "prediction", "output", "response", "text")
@@ -103,13 +101,10 @@ def read_labels(path: Path) -> RubricLabels | PairLabels:
     rubrics: list[RubricLabel | None] = []
     pairs: list[PairLabel | None] = []
     pairwise = None
-    escaped = table_suffix(path.name) not in (".jsonl", ".ndjson", ".json", ".parquet")
-    for place, cells in read_rows(path, expected=_COLUMNS, problems=problems):
+    for place, cells in read_sheet(path, _COLUMNS, problems):
         if len(rubrics) + len(pairs) >= limits.LABELS:
             problems.add(place, f"the file is over the limit of {limits.LABELS:,} labels")
             break
-        if escaped:
-            cells = {name: from_text(v) if isinstance(v, str) else v for name, v in cells.items()}
         if pairwise is None:
             pairwise = "answer_a" in cells or "winner" in cells
         try:
@@ -136,15 +131,7 @@ def write_label_sheet(path: Path, rows: Iterable[Mapping[str, str]]) -> None:
     names = list(dict.fromkeys(name for row in listed for name in row)) or ["answer", "rubric"]
     asked = "winner" if "answer_a" in names else "met"
     names += [asked] * (asked not in names)
-    try:
-        # Without the BOM, Excel takes the file for the system's code page.
-        with path.open("w", encoding="utf-8-sig", newline="") as file:
-            # With every cell quoted, a spreadsheet that splits at semicolons cannot start a formula at one.
-            writer = csv.writer(file, quoting=csv.QUOTE_ALL)
-            writer.writerow(names)
-            writer.writerows([as_text(storable(row.get(name, ""))) for name in names] for row in listed)
-    except OSError as error:
-        raise InvalidArgument(f"{path}: cannot be written: {error.strerror}") from None
+    write_sheet(path, names, listed)
 
 
 def _rubric_labels(row: Row) -> Iterator[RubricLabel | None]:

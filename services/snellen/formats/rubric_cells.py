@@ -17,7 +17,7 @@ _POLARITIES = {
     "positive": rubrics_pb2.POLARITY_POSITIVE,
     "negative": rubrics_pb2.POLARITY_NEGATIVE,
 }
-_FIELDS = ("text", "id", "kind", "polarity", "author", "model_labelled", "answer")
+_FIELDS = ("text", "id", "kind", "polarity", "author", "model_labelled", "answer", "answer_model", "reviewer")
 _COLUMN = re.compile(r"(mustright|easywrong)(?:s|rubrics?)?(\d{0,9})")
 _BULLET = re.compile(r"[•◦▪‣●·\uf0b7]\s*|[-*\u2013\u2014](?:\s+|$)")
 _NUMBER = re.compile(r"\(?(\d{1,3})[.)](?:\s+|$|(?=[A-Z]))")
@@ -121,6 +121,8 @@ def _from_object(fields: dict[str, object], name: str, kind: str) -> rubrics_pb2
         author=text("author"),
         model_labelled=bool(to_bool(fields.get("model_labelled"), "model_labelled")),
         answer=text("answer"),
+        answer_model=text("answer_model"),
+        reviewer=text("reviewer"),
     )
     return rubrics_pb2.Rubric(
         id=text("id"),

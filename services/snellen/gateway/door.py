@@ -30,7 +30,7 @@ from snellen.runtime.principal import DEFAULT_TENANT, OPERATOR, Principal
 from snellen.runtime.status import TENANT_HEADER
 
 log = logging.getLogger(__name__)
-_SUBJECT_FIELDS = ("job", "benchmark", "id", "name", "answer_set")
+_SUBJECT_FIELDS = ("job", "build", "benchmark", "id", "name", "answer_set")
 
 
 @dataclass(slots=True)

@@ -51,6 +51,18 @@ RULES = {
     "ListItems": _READ,
     "GetImage": _READ,
     "BatchGetImages": _READ,
+    # BuildService
+    "CreateBuild": _WRITE,
+    "GetBuild": _READ,
+    "ListBuilds": _READ,
+    "WatchBuild": _READ,
+    "CancelBuild": _WRITE,
+    "RetryBuild": _WRITE,
+    "DeleteBuild": _WRITE,
+    "ListDrafts": _READ,
+    "ReviewDrafts": _UPLOAD | _WRITE,
+    "ContinueBuild": _WRITE,
+    "DiffRevisions": _READ,
     # InferenceService and JudgingService
     "ProbeEndpoint": _WRITE,
     "Generate": _WRITE,

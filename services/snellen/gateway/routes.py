@@ -5,24 +5,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import grpc
-from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
+from google.protobuf.descriptor import MethodDescriptor
 
 from snellen.gateway.admin import Admin
 from snellen.gateway.door import Door, parse
 from snellen.runtime.node import Node
 from snellen.runtime.principal import Principal, to_headers
 from snellen.runtime.rpc import stream_handler, unary_handler
+from snellen.runtime.services import SERVICES
 from snellen.runtime.status import from_status
-from snellen.v1 import admin_pb2, inference_pb2, jobs_pb2, judging_pb2, rubrics_pb2, scoring_pb2
-
-SERVICES: dict[str, ServiceDescriptor] = {
-    "gateway": admin_pb2.DESCRIPTOR.services_by_name["AdminService"],
-    "jobs": jobs_pb2.DESCRIPTOR.services_by_name["JobService"],
-    "rubrics": rubrics_pb2.DESCRIPTOR.services_by_name["RubricService"],
-    "inference": inference_pb2.DESCRIPTOR.services_by_name["InferenceService"],
-    "judging": judging_pb2.DESCRIPTOR.services_by_name["JudgingService"],
-    "scoring": scoring_pb2.DESCRIPTOR.services_by_name["ScoringService"],
-}
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +60,7 @@ class Route:
 def routes_of(node: Node) -> dict[str, Route]:
     """By path, such as /snellen.v1.JobService/GetJob."""
     routes, door, admin = {}, Door(node), Admin(node.database)
-    for role, service in SERVICES.items():
+    for service, role in SERVICES.items():
         for method in service.methods:
             path = f"/{service.full_name}/{method.name}"
             if role == "gateway":
@@ -84,7 +75,12 @@ def routes_of(node: Node) -> dict[str, Route]:
 def grpc_handlers(routes: dict[str, Route]) -> dict[str, grpc.GenericRpcHandler]:
     return {
         service.full_name: grpc.method_handlers_generic_handler(
-            service.full_name, {r.method.name: r.grpc_handler() for r in routes.values() if r.role == role}
+            service.full_name,
+            {
+                r.method.name: r.grpc_handler()
+                for r in routes.values()
+                if r.method.containing_service is service
+            },
         )
-        for role, service in SERVICES.items()
+        for service in SERVICES
     }

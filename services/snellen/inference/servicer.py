@@ -80,4 +80,4 @@ class Servicer:
 
 def role(node: Node) -> Role:
     worker = Worker(node, "inference", node.settings.worker_slots)
-    return Role(pb.DESCRIPTOR.services_by_name["InferenceService"], Servicer(node), workers=[worker])
+    return Role({"InferenceService": Servicer(node)}, workers=[worker])

@@ -2,18 +2,15 @@
 
 from psycopg.types.json import Jsonb
 
-from snellen.core import limits
-from snellen.core.checks import check_range, check_text
+from snellen.core.checks import check_range
 from snellen.core.errors import (
-    AlreadyExists,
     FailedPrecondition,
     InvalidArgument,
-    ResourceExhausted,
 )
 from snellen.jobs import specs, store, views, webhooks
 from snellen.jobs.specs import MODEL_ROLES, Draft
 from snellen.jobs.store import SQL
-from snellen.runtime import models, quotas
+from snellen.runtime import following, models, quotas
 from snellen.runtime.database import Connection
 from snellen.runtime.ledger import calls, lanes, runs
 from snellen.runtime.ledger.records import NewLane, RunState
@@ -33,21 +30,9 @@ async def create(node: Node, who: Principal, request: pb.CreateJobRequest) -> pb
         draft = await specs.draft(node, who, request.spec)
         async with node.database.transaction() as connection:
             if (job_id := await repeated(connection, tenant, request_id, request_hash)) is None:
-                await _book(connection, who, draft.judge_calls())
+                await quotas.book_run(connection, who, draft.judge_calls())
                 job_id = await add(node, connection, tenant, draft, request_id, request_hash)
     return await started(node, tenant, job_id)
-
-
-async def _book(connection: Connection, who: Principal, judge_calls: int) -> None:
-    """For one more running job."""
-    if limit := who.quotas.get("running_jobs"):
-        await SQL["lock_tenant"].run(connection, tenant=who.tenant)
-        if await runs.count_running(connection, who.tenant) >= limit:
-            raise ResourceExhausted(
-                f"{who.tenant} is at its limit of running jobs, {limit:,}. Wait for one, or cancel it.",
-                "RUNNING_JOBS",
-            )
-    await quotas.book(connection, who, quotas.JUDGE_CALLS, judge_calls)
 
 
 async def estimate(node: Node, who: Principal, spec: pb.JobSpec) -> pb.Estimate:
@@ -65,19 +50,7 @@ async def estimate(node: Node, who: Principal, spec: pb.JobSpec) -> pb.Estimate:
 
 
 async def repeated(connection: Connection, tenant: str, request_id: str, request_hash: str) -> str | None:
-    """The job that this request has made before. Holds off a twin of it until the transaction ends."""
-    check_text("request_id", request_id, limits.ID_CHARS)
-    if not request_id:
-        return None
-    await SQL["lock_request"].run(connection, tenant=tenant, request_id=request_id)
-    row = await SQL["find_request"].first(connection, tenant=tenant, request_id=request_id)
-    if row and row["request_hash"] != request_hash:
-        raise AlreadyExists(
-            f"The request id {request_id!r} made {row['id']}, with other arguments or another revision "
-            "of the benchmark. Use a new id for a new job.",
-            "REQUEST_ID_REUSED",
-        )
-    return str(row["id"]) if row else None
+    return await following.repeated(connection, SQL["find_request"], tenant, request_id, request_hash)
 
 
 async def add(
@@ -128,7 +101,7 @@ async def add(
 
 
 async def started(node: Node, tenant: str, job_id: str) -> pb.Job:
-    await views.adopt(node, job_id)
+    await following.adopt(node, job_id)
     async with node.database.connect() as connection:
         return await views.get(connection, tenant, job_id)
 
@@ -163,7 +136,7 @@ async def retry(node: Node, who: Principal, request: pb.RetryJobRequest) -> pb.J
             job = await locked(connection, tenant, job.superseded_by)
         redone = sum(stage.failed for stage in job.stages if STAGE_ROLES.get(stage.name) == "judge")
         if job.state in (pb.JOB_STATE_FAILED, pb.JOB_STATE_CANCELLED):
-            await _book(connection, who, redone)
+            await quotas.book_run(connection, who, redone)
         job_id, draft = job.id, await continuation(connection, job)
         changed = [draft.lanes[role] for role in MODEL_ROLES if _give_access(node, draft, request, role)]
         if request.HasField("max_cost"):
@@ -172,7 +145,7 @@ async def retry(node: Node, who: Principal, request: pb.RetryJobRequest) -> pb.J
             await _resume(node, connection, job, draft, changed)
         # Asked of a job that has a successor, it must not make another: the request may be a repeat.
         elif job is asked and await calls.any_redoable(connection, job.id):
-            await _book(connection, who, redone)
+            await quotas.book_run(connection, who, redone)
             job_id = await add(node, connection, tenant, draft, parent=job.id)
     return await started(node, tenant, job_id)
 

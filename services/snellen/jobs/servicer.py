@@ -83,8 +83,7 @@ class Servicer:
 
 def role(node: Node) -> Role:
     return Role(
-        pb.DESCRIPTOR.services_by_name["JobService"],
-        Servicer(node),
+        {"JobService": Servicer(node)},
         owners=[Owner(node, store.QUEUE, planner.step)],
         loops=[partial(sweep_for_ever, node), partial(webhooks.notify_for_ever, node)],
         last_steps=[partial(webhooks.notify_now, node)],

@@ -135,7 +135,15 @@ async def draft(node: Node, who: Principal, asked: pb.JobSpec, *, count_calls: b
         zip(ACCESS_COLUMNS, (benchmark.tenant, baseline_tenant, hidden, official, False), strict=True)
     )
     protocol = _protocol(spec, benchmark, new_lanes["judge"])
-    made = Draft(spec, protocol, new_lanes, _cost_warnings(spec), [], access, webhook=webhook)
+    made = Draft(
+        spec,
+        protocol,
+        new_lanes,
+        models.cost_warnings(spec.max_cost, new_lanes.values()),
+        [],
+        access,
+        webhook=webhook,
+    )
     has_rubrics = bool(revision.rubric_count)
     if count_calls or sources or spec.limit or spec.item_ids:
         found = await survey(node, Plan(tenant, spec, made.protocol, sources), revision.item_count)
@@ -227,15 +235,3 @@ def _apply(made: Draft, found: Survey) -> None:
     called = {STAGE_ROLES[stage] for stage in found.calls}
     for role, lane in made.lanes.items():
         lane.probed &= role in called
-
-
-def _cost_warnings(spec: pb.JobSpec) -> list[str]:
-    if not spec.max_cost:
-        return []
-    remote = [role for role in MODEL_ROLES if getattr(spec, role).WhichOneof("source") in ("url", "endpoint")]
-    unpriced = [role for role in remote if not getattr(spec, role).HasField("prices")]
-    if unpriced == remote:
-        raise InvalidArgument("A maximum cost needs prices.")
-    return [
-        f"The {role} has no prices, so its calls do not count towards the maximum cost." for role in unpriced
-    ]

@@ -16,9 +16,6 @@ where (j.tenant = %(tenant)s or j.published and %(with_published)s) and j.number
       and %(revision)s in ('', j.revision) and %(protocol_id)s in ('', j.protocol_id)
 order by j.number desc limit %(limit)s
 
--- name: lock_request
-select pg_advisory_xact_lock(hashtextextended('request ' || %(tenant)s || ' ' || %(request_id)s, 0))
-
 -- name: find_request
 select id, request_hash from jobs where tenant = %(tenant)s and request_id = %(request_id)s
 
@@ -73,9 +70,6 @@ select found.answer from unnest(%(item_ids)s::text[]) as wanted(id), lateral (
     select answer from given_answers
     where tenant = %(tenant)s and answer_set = %(id)s and item_id = wanted.id offset 0
 ) as found
-
--- name: lock_tenant
-select pg_advisory_xact_lock(hashtextextended('tenant ' || %(tenant)s, 0))
 
 -- name: family
 with recursive family as (

@@ -1,11 +1,9 @@
 """Jobs as the API shows them: one, a page, or the next change."""
 
-import asyncio
-
 from snellen.core import paging
-from snellen.core.checks import check_range
 from snellen.jobs import store
 from snellen.jobs.store import SQL
+from snellen.runtime import following
 from snellen.runtime.database import Connection, Row
 from snellen.runtime.ledger import runs
 from snellen.runtime.ledger.records import Run, RunState
@@ -16,13 +14,10 @@ from snellen.runtime.stages import STAGE_ROLES
 from snellen.v1 import jobs_pb2 as pb
 
 _STAGES = ("probe", *STAGE_ROLES)
-_WATCH_SECONDS, _LONGEST_WATCH = 30, 60
 
 
 def _state(run: Run) -> "pb.JobState.ValueType":
-    if run.state == RunState.RUNNING and not run.attended:
-        return pb.JOB_STATE_INTERRUPTED
-    return pb.JobState.Value(f"JOB_STATE_{run.state.name}")
+    return pb.JobState.Value(f"JOB_STATE_{run.state_word}")
 
 
 def _etag(row: Row, run: Run) -> str:
@@ -111,27 +106,14 @@ async def list_page(node: Node, who: Principal, request: pb.ListJobsRequest) -> 
 
 
 async def watch(node: Node, tenant: str, request: pb.WatchJobRequest) -> pb.Job:
-    check_range("timeout_seconds", request.timeout_seconds, 0, _LONGEST_WATCH)
-    loop, reference = asyncio.get_running_loop(), request.job
-    start = loop.time()
-    while True:
+    async def look(last: bool) -> pb.Job | None:
         async with node.database.connect() as connection:
-            row = await store.find(connection, tenant, reference)
-            run = await runs.get(connection, reference := row["id"])
+            row = await store.find(connection, tenant, request.job)
+            run = await runs.get(connection, row["id"])
+        request.job = run.id  # a label may move meanwhile
         if _state(run) == pb.JOB_STATE_INTERRUPTED:
-            run = await adopt(node, run.id)
-        waited = loop.time() - start
-        is_over = run.state != RunState.RUNNING or waited >= (request.timeout_seconds or _WATCH_SECONDS)
-        if is_over or _etag(row, run) != request.etag:
-            return _message(row, run)
-        await asyncio.sleep(min(0.05 + waited / 10, 0.5))
+            run = await following.adopt(node, run.id)
+        news = last or run.state != RunState.RUNNING or _etag(row, run) != request.etag
+        return _message(row, run) if news else None
 
-
-async def adopt(node: Node, run_id: str) -> Run:
-    """Takes over a job whose embedded command has ended."""
-    async with node.database.transaction() as connection:
-        if _state(await runs.lock(connection, run_id)) == pb.JOB_STATE_INTERRUPTED:
-            await runs.resume(connection, run_id, node.host)
-        run, wakes = await runs.get(connection, run_id), await runs.wakes(connection, run_id)
-    node.broker.send(wakes)
-    return run
+    return await following.long_poll(look, request.timeout_seconds)

@@ -21,4 +21,4 @@ class Servicer:
 
 def role(node: Node) -> Role:
     worker = Worker(node, "judging", node.settings.worker_slots)
-    return Role(pb.DESCRIPTOR.services_by_name["JudgingService"], Servicer(node), workers=[worker])
+    return Role({"JudgingService": Servicer(node)}, workers=[worker])

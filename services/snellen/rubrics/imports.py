@@ -1,6 +1,7 @@
 """Imports: items are staged, and become a revision all at once or not at all."""
 
 import secrets
+from collections.abc import Sequence
 
 from psycopg.types.json import Jsonb
 
@@ -69,35 +70,52 @@ async def add_items(connection: Connection, tenant: str, request: pb.AddItemsReq
     return sorted(problems, key=lambda each: each.position)
 
 
+async def check_may_publish(connection: Connection, who: Principal, name: str) -> None:
+    rows = await SQL["find_benchmark"].all(connection, tenant=who.tenant, name=name)
+    shared = any(row["tenant"] == who.tenant and row["visibility"] != "private" for row in rows)
+    if shared and who.role != OPERATOR:
+        raise PermissionDenied(f"{name} is shared, so only an operator can give it a new revision.")
+
+
 async def commit(connection: Connection, who: Principal, request: pb.CommitImportRequest) -> str:
     """Returns NAME@REVISION."""
-    tenant = who.tenant
-    staged = await _lock(connection, tenant, request.import_id)
-    name = staged["benchmark"]
-    if staged["revision"]:
-        return f"{name}@{staged['revision']}"
-    own = [
-        row
-        for row in await SQL["find_benchmark"].all(connection, tenant=tenant, name=name)
-        if row["tenant"] == tenant
-    ]
-    if own and own[0]["visibility"] != "private" and who.role != OPERATOR:
-        raise PermissionDenied(f"{name} is shared, so only an operator can give it a new revision.")
-    check_range("item_count", request.item_count, 1, limits.ITEMS)
-    found = await SQL["import_digest"].one(connection, id=request.import_id)
-    if (found["count"], found["last"]) != (request.item_count, request.item_count - 1):
+    staged = await _lock(connection, who.tenant, request.import_id)
+    name, revision = staged["benchmark"], staged["revision"]
+    if not revision:
+        await check_may_publish(connection, who, name)
+        revision = await freeze(connection, who.tenant, request.import_id, request.item_count)
+        await SQL["close_import"].run(
+            connection, id=request.import_id, tenant=who.tenant, name=name, revision=revision
+        )
+    return f"{name}@{revision}"
+
+
+async def freeze(connection: Connection, tenant: str, import_id: str, item_count: int) -> str:
+    """Makes the staged items a revision that no benchmark names yet, and returns its id."""
+    await _lock(connection, tenant, import_id)
+    check_range("item_count", item_count, 1, limits.ITEMS)
+    found = await SQL["import_digest"].one(connection, id=import_id)
+    if (found["count"], found["last"]) != (item_count, item_count - 1):
         raise FailedPrecondition(
-            f"The import should hold items 0 to {request.item_count - 1:,}, "
-            f"but it holds {found['count']:,} items"
+            f"The import should hold items 0 to {item_count - 1:,}, but it holds {found['count']:,} items"
             + (f", the last at {found['last']:,}." if found["count"] else "."),
             "ITEMS_MISSING",
         )
-    revision = canonical.revision_id(found["hashes"])
-    where = {"id": request.import_id, "tenant": tenant, "revision": revision}
+    where = {"id": import_id, "tenant": tenant, "revision": canonical.revision_id(found["hashes"])}
     if not await SQL["get_revision"].first(connection, **where):
         await _add_revision(connection, where)
-    await SQL["close_import"].run(connection, name=name, **where)
-    return f"{name}@{revision}"
+    return where["revision"]
+
+
+async def publish(connection: Connection, who: Principal, name: str, items: Sequence[pb.Item]) -> str:
+    """A whole import, within the caller's transaction. Returns NAME@REVISION."""
+    staged = await create(connection, who.tenant, pb.CreateImportRequest(benchmark=name))
+    for offset in range(0, len(items), limits.BATCH_SIZE):
+        batch = items[offset : offset + limits.BATCH_SIZE]
+        request = pb.AddItemsRequest(import_id=staged.id, offset=offset, items=batch)
+        for refused in await add_items(connection, who.tenant, request):
+            raise InvalidArgument(f"{items[refused.position].id}: {refused.problem}")
+    return await commit(connection, who, pb.CommitImportRequest(import_id=staged.id, item_count=len(items)))
 
 
 async def _add_revision(connection: Connection, where: dict[str, str]) -> None:

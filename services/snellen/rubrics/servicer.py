@@ -3,7 +3,10 @@
 from snellen.core import limits
 from snellen.core.checks import check_count
 from snellen.rubrics import benchmarks, defaults, images, imports
+from snellen.rubrics.builds import driver, store
+from snellen.rubrics.builds.servicer import BuildServicer
 from snellen.runtime.node import Node
+from snellen.runtime.owner import Owner
 from snellen.runtime.principal import Principal
 from snellen.runtime.role import Role
 from snellen.v1 import rubrics_pb2 as pb
@@ -72,4 +75,7 @@ class Servicer:
 
 
 def role(node: Node) -> Role:
-    return Role(pb.DESCRIPTOR.services_by_name["RubricService"], Servicer(node))
+    return Role(
+        {"RubricService": Servicer(node), "BuildService": BuildServicer(node)},
+        owners=[Owner(node, store.QUEUE, driver.step)],
+    )

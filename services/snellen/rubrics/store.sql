@@ -13,6 +13,10 @@ values (%(tenant)s, %(sha256)s, %(page)s, %(media_type)s, %(data)b)
 select tenant from benchmarks
 where (tenant = %(tenant)s or visibility <> 'private') and (%(with_hidden)s or visibility <> 'hidden')
       and %(revision)s = any(revisions)
+union all
+select tenant from builds b
+where source_revision = %(revision)s and tenant = %(tenant)s and (%(with_hidden)s or not exists (
+    select from benchmarks where tenant = b.tenant and name = b.benchmark and visibility = 'hidden'))
 limit 1
 
 -- name: get_pictures
@@ -130,3 +134,12 @@ select found.* from unnest(%(ids)s::text[]) as wanted(id), lateral (
     where id = wanted.id and revision = %(revision)s and tenant = %(tenant)s limit 1
 ) as found
 where found.position > %(after)s order by found.position limit %(limit)s
+
+-- name: changed_items
+select id, b.item as before, a.item as after
+from (
+    select id, item from items where tenant = %(before_tenant)s and revision = %(before)s and id > %(last)s
+) as b full join (
+    select id, item from items where tenant = %(after_tenant)s and revision = %(after)s and id > %(last)s
+) as a using (id)
+where b.item is distinct from a.item order by id limit %(limit)s

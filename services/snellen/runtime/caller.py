@@ -79,7 +79,9 @@ class Caller:
             claim.unreadable += 1
             if claim.unreadable >= ASKS:
                 detail = f"Asked {ASKS} times. The last reply: {why}. It began: {reply.text[:200]!r}"
-                settlement.result = calls.failure("unreadable_verdict", storable(detail))
+                settlement.result = calls.failure(
+                    "unreadable_reply" if prompt.ask else "unreadable_verdict", storable(detail)
+                )
 
     async def _on_fault(self, settlement: Settlement, fault: Fault) -> None:
         if not self._streak:

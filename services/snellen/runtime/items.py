@@ -41,7 +41,8 @@ def complete_rubrics(rubrics: Sequence[rubrics_pb2.Rubric]) -> None:
             raise InvalidArgument(f"Two rubrics have the id {rubric.id!r}.")
         ids.add(rubric.id)
         check_text(f"The text of rubric {rubric.id}", rubric.text, limits.RUBRIC_CHARS, required=True)
-        check_text(f"The author of rubric {rubric.id}", rubric.origin.author, limits.ID_CHARS)
+        for name in ("author", "answer_model", "reviewer"):
+            check_text(f"The {name} of rubric {rubric.id}", getattr(rubric.origin, name), limits.ID_CHARS)
         check_text(f"The origin of rubric {rubric.id}", rubric.origin.answer, limits.ANSWER_CHARS)
         if rubric.polarity not in (POLARITY_POSITIVE, POLARITY_NEGATIVE):
             rubric.polarity = POLARITY_NEGATIVE if is_negative(rubric.text) else POLARITY_POSITIVE

@@ -1,6 +1,7 @@
 """Checks a model that a request names, fills in its defaults, and gives it a lane."""
 
 import re
+from collections.abc import Iterable
 
 from snellen.core import limits, prompts
 from snellen.core.calls import Options
@@ -123,6 +124,18 @@ async def lane_for(node: Node, connection: Connection, tenant: str, role: str, a
     if role == "judge":
         lane.options["judge_id"] = digest([address, model.name, to_dict(model.sampling)])[:16]
     return lane
+
+
+def cost_warnings(max_cost: float, lanes: Iterable[NewLane]) -> list[str]:
+    if not max_cost:
+        return []
+    remote = [lane for lane in lanes if lane.model.WhichOneof("source") in ("url", "endpoint")]
+    unpriced = [lane.role for lane in remote if not lane.model.HasField("prices")]
+    if len(unpriced) == len(remote):
+        raise InvalidArgument("A maximum cost needs prices.")
+    return [
+        f"The {role} has no prices, so its calls do not count towards the maximum cost." for role in unpriced
+    ]
 
 
 def _inherit(model: Model, named: Model) -> None:

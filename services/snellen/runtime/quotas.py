@@ -1,7 +1,8 @@
-"""A tenant's daily quotas."""
+"""A tenant's quotas on work."""
 
 from snellen.core.errors import ResourceExhausted
 from snellen.runtime.database import Connection, Query
+from snellen.runtime.ledger import runs
 from snellen.runtime.principal import Principal
 
 JUDGE_CALLS, UPLOADS = "judge_calls_per_day", "upload_megabytes_per_day"
@@ -12,6 +13,19 @@ _BOOK = Query(
     on conflict (tenant, day, quota) do update set amount = bookings.amount + excluded.amount
     returning amount"""
 )
+_LOCK_TENANT = Query("select pg_advisory_xact_lock(hashtextextended('tenant ' || %(tenant)s, 0))")
+
+
+async def book_run(connection: Connection, who: Principal, judge_calls: int) -> None:
+    """For one more running job or build."""
+    if limit := who.quotas.get("running_jobs"):
+        await _LOCK_TENANT.run(connection, tenant=who.tenant)
+        if await runs.count_running(connection, who.tenant) >= limit:
+            raise ResourceExhausted(
+                f"{who.tenant} is at its limit of running jobs, {limit:,}. Wait for one, or cancel it.",
+                "RUNNING_JOBS",
+            )
+    await book(connection, who, JUDGE_CALLS, judge_calls)
 
 
 async def book(connection: Connection, who: Principal, quota: str, amount: int) -> None:

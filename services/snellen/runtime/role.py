@@ -1,10 +1,8 @@
 """What a role adds to a process."""
 
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
-
-from google.protobuf.descriptor import ServiceDescriptor
 
 from snellen.runtime.owner import Owner
 from snellen.runtime.worker import Worker
@@ -12,8 +10,7 @@ from snellen.runtime.worker import Worker
 
 @dataclass(frozen=True, slots=True)
 class Role:
-    service: ServiceDescriptor
-    servicer: object
+    servicers: Mapping[str, object]  # by their services' names
     workers: Sequence[Worker] = ()
     owners: Sequence[Owner] = ()
     loops: Sequence[Callable[[], Coroutine[Any, Any, None]]] = ()

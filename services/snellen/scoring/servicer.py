@@ -65,4 +65,4 @@ class Servicer:
 
 def role(node: Node) -> Role:
     owner = Owner(node, "scoring", Finisher().step)
-    return Role(pb.DESCRIPTOR.services_by_name["ScoringService"], Servicer(node), owners=[owner])
+    return Role({"ScoringService": Servicer(node)}, owners=[owner])

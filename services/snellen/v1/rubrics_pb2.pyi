@@ -365,22 +365,30 @@ class RubricOrigin(_message.Message):
     AUTHOR_FIELD_NUMBER: _builtins.int
     MODEL_LABELLED_FIELD_NUMBER: _builtins.int
     ANSWER_FIELD_NUMBER: _builtins.int
+    ANSWER_MODEL_FIELD_NUMBER: _builtins.int
+    REVIEWER_FIELD_NUMBER: _builtins.int
     author: _builtins.str
     """Who or what wrote it."""
     model_labelled: _builtins.bool
     """Written by a model and not checked by a person."""
     answer: _builtins.str
     """For a mined Easy-Wrong rubric, the answer that made the error."""
+    answer_model: _builtins.str
+    """The model that gave that answer."""
+    reviewer: _builtins.str
+    """The person who accepted or edited it."""
     def __init__(
         self,
         *,
         author: _builtins.str = ...,
         model_labelled: _builtins.bool = ...,
         answer: _builtins.str = ...,
+        answer_model: _builtins.str = ...,
+        reviewer: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "author", b"author", "model_labelled", b"model_labelled"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["answer", b"answer", "answer_model", b"answer_model", "author", b"author", "model_labelled", b"model_labelled", "reviewer", b"reviewer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -64,9 +64,9 @@ async def add(connection: Connection, run_id: str, positions: Sequence[NewPositi
         await _SQL["add_results"].run(connection, results=Jsonb(results))
 
 
-async def reopen_failed(connection: Connection, run_id: str) -> None:
-    """Gives every failed call, and what depends on it, a fresh start. The run must be locked."""
-    await _SQL["reopen_failed"].run(connection, run_id=run_id)
+async def reopen_failed(connection: Connection, run_id: str, positions: list[int] | None = None) -> None:
+    """Gives failed calls, and what depends on them, a fresh start. The run must be locked."""
+    await _SQL["reopen_failed"].run(connection, run_id=run_id, positions=positions)
 
 
 async def _with_results(connection: Connection, run_id: str, inputs: list[Row]) -> list[Position]:
@@ -98,6 +98,11 @@ async def read_all(database: Database, run_id: str, stop: int = END) -> AsyncIte
 async def read_items(connection: Connection, run_id: str, item_ids: list[str]) -> dict[str, Position]:
     inputs = await _SQL["read_items"].all(connection, run_id=run_id, item_ids=item_ids)
     return {each.input["item_id"]: each for each in await _with_results(connection, run_id, inputs)}
+
+
+async def read_positions(connection: Connection, run_id: str, positions: list[int]) -> dict[int, Position]:
+    inputs = await _SQL["read_positions"].all(connection, run_id=run_id, positions=positions)
+    return {each.position: each for each in await _with_results(connection, run_id, inputs)}
 
 
 async def read_probes(connection: Connection, run_id: str, position: int) -> list[Result]:

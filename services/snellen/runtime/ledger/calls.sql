@@ -41,6 +41,7 @@ with reopened as (
               and not (need.state = 'failed' and need.endpoint_id is null)
     ) as unmet
     where c.run_id = %(run_id)s and same.id = c.id and c.endpoint_id is not null
+          and (%(positions)s::int[] is null or c.position = any(%(positions)s::int[]))
           -- A dependant of a failed call may itself be unfinished still.
           and (c.state = 'failed' or c.state in ('waiting', 'ready') and c.needs <> '{}')
     returning c.id, c.stage, same.state = 'failed' as had_failed
@@ -55,6 +56,9 @@ where s.run_id = %(run_id)s and s.name = counted.stage
 select position, input from inputs
 where run_id = %(run_id)s and position >= %(start)s and position < %(stop)s
 order by position limit %(limit)s
+
+-- name: read_positions
+select position, input from inputs where run_id = %(run_id)s and position = any(%(positions)s::int[])
 
 -- name: read_items
 select i.position, i.input

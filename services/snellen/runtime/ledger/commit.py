@@ -85,9 +85,4 @@ async def _reason_to_stop(
             f"The {lane['role']}'s endpoint does not report its token usage, so the maximum cost cannot be "
             "kept. Retry with a maximum cost of 0, which means none."
         )
-    if (cost := (await runs.get(connection, lane["run_id"])).cost) >= lane["max_cost"]:
-        return "max_cost", (
-            f"The calls have cost {cost:.4g}, and the maximum is {lane['max_cost']:.4g}. "
-            "Retry with a higher maximum cost to go on."
-        )
-    return None
+    return (await runs.get(connection, lane["run_id"])).overspent

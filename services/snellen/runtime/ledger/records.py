@@ -14,6 +14,7 @@ from snellen.v1.model_pb2 import Model
 
 class RunState(StrEnum):
     RUNNING = "running"
+    PAUSED = "paused"
     FINISHED = "finished"
     FAILED = "failed"
     CANCELLED = "cancelled"
@@ -104,6 +105,21 @@ class Run:
             f"No {queue} worker is running and connected to the broker." for queue in self.unheard if queue
         ]
         return " ".join(filter(None, [*reasons, self.detail, *self.stalls]))
+
+    @property
+    def state_word(self) -> str:
+        """As the API's states end. A run is interrupted if the embedded command that ran it has ended."""
+        return "INTERRUPTED" if self.state == RunState.RUNNING and not self.attended else self.state.name
+
+    @property
+    def overspent(self) -> tuple[str, str] | None:
+        """The cause and detail with which to stop it, if it has reached its maximum cost."""
+        if self.max_cost is None or self.cost < self.max_cost:
+            return None
+        return "max_cost", (
+            f"The calls have cost {self.cost:.4g}, and the maximum is {self.max_cost:.4g}. "
+            "Retry with a higher maximum cost to go on."
+        )
 
     @property
     def drained(self) -> bool:

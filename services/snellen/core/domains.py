@@ -1,0 +1,81 @@
+"""The seven domains of PerceptionRubrics, with Snellen's guidance and thresholds for each."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+class Domain(NamedTuple):
+    name: str
+    guidance: str
+    min_complexity: int = 3
+    min_informativeness: int = 4
+
+
+DOMAINS = (
+    Domain(
+        "Natural Scene",
+        "The main subjects, how many there are, what they are doing, and where they are in relation to each "
+        "other and to the setting.",
+        4,
+    ),
+    Domain(
+        "Document/OCR",
+        "What kind of document it is, its title or issuer, and the few names, dates and amounts that it "
+        "exists to convey, quoted exactly.",
+        3,
+        5,
+    ),
+    Domain(
+        "Digital UI/UX",
+        "Which screen it is and what it is for, its main controls by their exact labels, and what is "
+        "selected, filled in or reported as an error.",
+    ),
+    Domain(
+        "Structured Data",
+        "The kind of chart or table, what its axes, series or columns measure, and its main trend, extreme "
+        "or comparison, with values only where they can be read.",
+        3,
+        5,
+    ),
+    Domain(
+        "STEM/Expert",
+        "What the figure, formula or specimen shows, its labelled parts and symbols as written, and how "
+        "they connect. Nothing that takes a diagnosis or a derivation.",
+    ),
+    Domain(
+        "Logic/Puzzle",
+        "Which game or puzzle it is, the size of its board or grid, and the pieces, shapes and positions "
+        "that define its state. Not its solution.",
+        3,
+        3,
+    ),
+    Domain(
+        "Creative/Cultural",
+        "The medium and style, the central figures or motifs and their arrangement, and any prominent "
+        "lettering. Not interpretation or history.",
+        4,
+    ),
+)
+_OTHER_WORDS = {
+    "Natural Scene": "nature photo photograph",
+    "Document/OCR": "doc scan",
+    "Digital UI/UX": "screen screenshot",
+    "Structured Data": "chart table",
+    "STEM/Expert": "science",
+    "Creative/Cultural": "art culture",
+}
+
+
+def _words(name: str) -> set[str]:
+    return {word.removesuffix("s") for word in re.findall(r"[^\W_]+", name.casefold())}
+
+
+def domain_named(folder: str, names: Iterable[str]) -> str | None:
+    """The domain that a folder's name stands for: `Document_OCR`, `documents` and `scans` are one."""
+    words, known = _words(folder), list(names)
+    exact = [name for name in known if _words(name) == words]
+    loose = [
+        each.name for each in DOMAINS if words <= _words(f"{each.name} {_OTHER_WORDS.get(each.name, '')}")
+    ]
+    return next(iter(exact + loose), None) if words else None

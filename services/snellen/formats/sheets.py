@@ -1,0 +1,28 @@
+"""Sheets that people open in a spreadsheet and bring back."""
+
+import csv
+import io
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from snellen.core.text import storable
+from snellen.formats.cells import as_text, from_text
+from snellen.formats.output_files import replacing
+from snellen.formats.problems import Problems
+from snellen.formats.tables import Row, read_rows, table_suffix
+
+
+def write_sheet(path: Path, names: Sequence[str], rows: Iterable[Mapping[str, str]]) -> None:
+    # Without the BOM, Excel takes the file for the system's code page.
+    with replacing(path) as file, io.TextIOWrapper(file, "utf-8-sig", newline="") as text:
+        # With every cell quoted, a spreadsheet that splits at semicolons cannot start a formula at one.
+        writer = csv.writer(text, quoting=csv.QUOTE_ALL)
+        writer.writerow(names)
+        writer.writerows([as_text(storable(row.get(name, ""))) for name in names] for row in rows)
+
+
+def read_sheet(path: Path, expected: Collection[str], problems: Problems) -> Iterator[Row]:
+    """Undoes what `write_sheet` did to keep text from being run or converted."""
+    escaped = table_suffix(path.name) not in (".jsonl", ".ndjson", ".json", ".parquet")
+    for place, cells in read_rows(path, expected=expected, problems=problems):
+        yield Row(place, {k: from_text(v) if escaped and isinstance(v, str) else v for k, v in cells.items()})

@@ -1,0 +1,1 @@
+"""Builds: jobs that take images through a series of steps, and end in a revision."""

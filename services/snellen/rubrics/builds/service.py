@@ -1,0 +1,115 @@
+"""Creates builds, and changes them: cancel, retry and delete."""
+
+from snellen.core.checks import check_range
+from snellen.core.errors import FailedPrecondition
+from snellen.rubrics import imports
+from snellen.rubrics.builds import sources, specs, store, views
+from snellen.rubrics.builds.steps import GIVEN
+from snellen.rubrics.builds.store import SQL
+from snellen.rubrics.store import SQL as BENCHMARKS
+from snellen.runtime import following, models, quotas
+from snellen.runtime.database import Connection
+from snellen.runtime.ledger import calls, runs
+from snellen.runtime.ledger.records import Run, RunState
+from snellen.runtime.messages import copy_of, to_jsonb
+from snellen.runtime.node import Node
+from snellen.runtime.principal import Principal
+from snellen.runtime.stages import given_lane
+from snellen.v1 import builds_pb2 as pb
+
+
+async def create(node: Node, who: Principal, request: pb.CreateBuildRequest) -> str:
+    spec, tenant = copy_of(request.spec), who.tenant
+    specs.check(spec)
+    async with node.database.transaction() as connection:
+        await imports.check_may_publish(connection, who, spec.benchmark)
+        revision = await sources.revision_of(connection, who, spec)
+        # A refresh moves its own source on, so a repeat of it cannot be told by that.
+        key = request.request_id, specs.request_hash(spec, revision * spec.HasField("images"))
+        if earlier := await following.repeated(connection, SQL["find_request"], tenant, *key):
+            return earlier
+        named = await BENCHMARKS["find_benchmark"].all(connection, tenant=tenant, name=spec.benchmark)
+    if spec.HasField("refresh") and not (spec.pool or spec.pool_jobs):
+        spec.pool_jobs.extend(await sources.newer_jobs(node, tenant, f"{spec.benchmark}@{revision}"))
+    specs.fill_in(spec, next((row["default_judge"] for row in named if row["tenant"] == tenant), ""))
+    source = await sources.load(node, who, spec, revision)
+    if spec.HasField("images"):
+        spec.images.ClearField("unread")  # they are drafts now
+    async with node.database.connect() as connection:
+        lanes = await specs.lanes_of(node, connection, who, spec)
+    source.warnings += models.cost_warnings(spec.max_cost, lanes)
+    if not spec.pool and not spec.pool_jobs and spec.HasField("writer"):
+        source.warnings.append("There is no pool, so no Easy-Wrong rubric can be mined.")
+    checks = sum(1 + len(spec.pool) + len(draft.pool) for draft in source.drafts) * spec.HasField("judge")
+    async with node.database.transaction() as connection:
+        if earlier := await following.repeated(connection, SQL["find_request"], tenant, *key):
+            return earlier
+        await quotas.book_run(connection, who, checks)
+        build_id = runs.new_id("build")
+        await runs.create(
+            connection,
+            build_id,
+            tenant,
+            [*lanes, given_lane(GIVEN)],
+            owner=store.QUEUE,
+            host=node.host,
+            max_cost=spec.max_cost or None,
+        )
+        await SQL["add_build"].run(
+            connection,
+            id=build_id,
+            tenant=tenant,
+            role=who.role,
+            request_id=key[0],
+            request_hash=key[1],
+            benchmark=spec.benchmark,
+            source_revision=source.revision,
+            spec=to_jsonb(spec),
+            warnings=source.warnings,
+        )
+        await store.save(connection, build_id, source.drafts)
+    return build_id
+
+
+async def _locked(connection: Connection, who: Principal, build_id: str) -> Run:
+    return await runs.lock(connection, (await views.find(connection, who, build_id))["id"])
+
+
+async def cancel(connection: Connection, who: Principal, build_id: str) -> None:
+    run = await _locked(connection, who, build_id)
+    if run.state == RunState.FINISHED:
+        raise FailedPrecondition(f"{run.id} has finished already.", "JOB_FINISHED")
+    if run.state == RunState.PAUSED:
+        await runs.resume(connection, run.id, "")  # only a running one can end
+    await runs.end(connection, run.id, RunState.CANCELLED)
+
+
+async def retry(connection: Connection, who: Principal, request: pb.RetryBuildRequest, host: str) -> None:
+    check_range("max_cost", request.max_cost, 0, 10**12)
+    run = await _locked(connection, who, request.build)
+    build = await views.get(connection, who, run.id)
+    if request.HasField("max_cost"):
+        build.spec.max_cost = request.max_cost
+        await runs.set_max_cost(connection, run.id, request.max_cost)
+        await SQL["set_spec"].run(connection, id=run.id, spec=to_jsonb(build.spec))
+    stopped = run.state in (RunState.FAILED, RunState.CANCELLED)
+    if not stopped and (run.state == RunState.RUNNING or not build.failed_items):
+        return
+    if (await runs.get(connection, run.id)).overspent:
+        raise FailedPrecondition(
+            f"{run.id} has cost {run.cost:.4g} already. Give a higher maximum cost, or 0 for none.",
+            "MAX_COST",
+        )
+    await quotas.book_run(connection, who, sum(s.failed for s in run.stages if s.name.endswith("check")))
+    positions = [row["calls_at"] for row in await SQL["reopen_drafts"].all(connection, id=run.id)]
+    await calls.reopen_failed(connection, run.id, [at for at in positions if at is not None])
+    await SQL["set_review"].run(connection, id=run.id, review="")
+    await runs.resume(connection, run.id, host)
+
+
+async def delete(connection: Connection, who: Principal, build_id: str) -> None:
+    run = await _locked(connection, who, build_id)
+    if run.state == RunState.RUNNING:
+        raise FailedPrecondition(f"{run.id} is running. Cancel it first.", "JOB_RUNNING")
+    if not await runs.delete(connection, [run.id]):
+        raise FailedPrecondition("Its last calls are still in flight. Try again in a moment.", "JOB_RUNNING")

@@ -1,0 +1,66 @@
+"""BuildService."""
+
+from snellen.rubrics import diffs
+from snellen.rubrics.builds import reviews, service, views
+from snellen.runtime import following
+from snellen.runtime.node import Node
+from snellen.runtime.principal import Principal
+from snellen.v1 import builds_pb2 as pb
+
+
+class BuildServicer:
+    def __init__(self, node: Node) -> None:
+        self._node, self._database = node, node.database
+
+    async def _started(self, who: Principal, build_id: str) -> pb.Build:
+        await following.adopt(self._node, build_id)
+        return await self.GetBuild(pb.GetBuildRequest(build=build_id), who)
+
+    async def CreateBuild(self, request: pb.CreateBuildRequest, who: Principal) -> pb.Build:
+        return await self._started(who, await service.create(self._node, who, request))
+
+    async def GetBuild(self, request: pb.GetBuildRequest, who: Principal) -> pb.Build:
+        async with self._database.connect() as connection:
+            return await views.get(connection, who, request.build)
+
+    async def ListBuilds(self, request: pb.ListBuildsRequest, who: Principal) -> pb.ListBuildsResponse:
+        async with self._database.connect() as connection:
+            return await views.list_page(connection, who, request)
+
+    async def WatchBuild(self, request: pb.WatchBuildRequest, who: Principal) -> pb.Build:
+        return await views.watch(self._node, who, request)
+
+    async def CancelBuild(self, request: pb.CancelBuildRequest, who: Principal) -> pb.Build:
+        async with self._database.transaction() as connection:
+            await service.cancel(connection, who, request.build)
+            return await views.get(connection, who, request.build)
+
+    async def RetryBuild(self, request: pb.RetryBuildRequest, who: Principal) -> pb.Build:
+        async with self._database.transaction() as connection:
+            await service.retry(connection, who, request, self._node.host)
+        return await self._started(who, request.build)
+
+    async def DeleteBuild(self, request: pb.DeleteBuildRequest, who: Principal) -> pb.DeleteBuildResponse:
+        async with self._database.transaction() as connection:
+            await service.delete(connection, who, request.build)
+        return pb.DeleteBuildResponse()
+
+    async def ListDrafts(self, request: pb.ListDraftsRequest, who: Principal) -> pb.ListDraftsResponse:
+        async with self._database.connect() as connection:
+            return await views.list_drafts(connection, who, request)
+
+    async def ReviewDrafts(self, request: pb.ReviewDraftsRequest, who: Principal) -> pb.Build:
+        async with self._database.transaction() as connection:
+            await reviews.record(connection, who, request)
+            return await views.get(connection, who, request.build)
+
+    async def ContinueBuild(self, request: pb.ContinueBuildRequest, who: Principal) -> pb.Build:
+        async with self._database.transaction() as connection:
+            await reviews.end_pause(connection, who, request, self._node.host)
+        return await self._started(who, request.build)
+
+    async def DiffRevisions(
+        self, request: pb.DiffRevisionsRequest, who: Principal
+    ) -> pb.DiffRevisionsResponse:
+        async with self._database.connect() as connection:
+            return await diffs.list_page(connection, who, request)

@@ -1,0 +1,101 @@
+"""Checks a build's spec and fills it in, with a lane for each of its models."""
+
+from typing import Any
+
+from snellen.core import limits
+from snellen.core.checks import check_count, check_name, check_range, check_text
+from snellen.core.domains import DOMAINS, Domain, domain_named
+from snellen.core.errors import InvalidArgument
+from snellen.runtime import models
+from snellen.runtime.database import Connection
+from snellen.runtime.ledger.records import NewLane
+from snellen.runtime.messages import copy_of, digest, to_dict
+from snellen.runtime.node import Node
+from snellen.runtime.principal import Principal
+from snellen.v1 import builds_pb2 as pb
+from snellen.v1.jobs_pb2 import JudgePrompts
+from snellen.v1.model_pb2 import Model
+
+_EASY_WRONG = 8
+_OWN_DOMAINS = 50  # each is described in the prompt that rates an image
+
+
+def check(spec: pb.BuildSpec) -> None:
+    check_name("A benchmark's name", spec.benchmark)
+    if not spec.WhichOneof("source"):
+        raise InvalidArgument("A build needs a source, such as staged images.")
+    check_count("The folder", range(spec.images.item_count + len(spec.images.unread)), limits.BUILD_ITEMS)
+    check_count("The pool", [*spec.pool, *spec.pool_jobs], limits.POOL_ANSWERS)
+    check_count("The list of domains", spec.domains, _OWN_DOMAINS)
+    if spec.jury:
+        check_range("The number of jurors", len(spec.jury), 2, limits.JURORS)
+    if spec.quorum:
+        check_range("The quorum", spec.quorum, len(spec.jury) // 2 + 1, len(spec.jury))
+    check_range("The minimum rating", spec.min_rating, 0, 10)
+    check_range("The most Easy-Wrong rubrics", spec.max_easy_wrong, 0, limits.RUBRICS_PER_ITEM)
+    check_range("max_cost", spec.max_cost, 0, 10**12)
+    if spec.keep_all and spec.no_review:
+        raise InvalidArgument("--keep-all sends images to review, so it cannot go with --no-review.")
+
+
+def _models_of(spec: pb.BuildSpec) -> dict[str, Model]:
+    named = {f"juror-{number}": model for number, model in enumerate(spec.jury, 1)}
+    named |= {f"pool-{number}": model for number, model in enumerate(spec.pool, 1)}
+    return named | {name: getattr(spec, name) for name in ("writer", "judge") if spec.HasField(name)}
+
+
+def request_hash(spec: pb.BuildSpec, revision: str) -> str:
+    essence = copy_of(spec)
+    essence.ClearField("max_cost")
+    if essence.HasField("images"):
+        essence.images.ClearField("import_id")
+    for model in _models_of(essence).values():
+        for name in ("credentials", "limits", "connection"):
+            model.ClearField(name)
+    return digest([to_dict(essence), revision])
+
+
+def fill_in(spec: pb.BuildSpec, default_judge: str) -> None:
+    spec.DiscardUnknownFields()
+    spec.quorum, spec.max_easy_wrong = spec.quorum or len(spec.jury), spec.max_easy_wrong or _EASY_WRONG
+    if spec.jury and not spec.HasField("writer"):
+        spec.writer.CopyFrom(spec.jury[0])
+    if not spec.pool and not spec.pool_jobs:
+        spec.pool.extend(spec.jury)
+    if not spec.HasField("judge") and spec.HasField("writer"):
+        spec.judge.CopyFrom(spec.writer)
+    elif not spec.HasField("judge") and default_judge:
+        spec.judge.CopyFrom(models.judge_or_default(Model(), default_judge))
+    domains = {each.name: each for each in DOMAINS}
+    for own in spec.domains:
+        check_text("A domain's name", own.name, limits.ID_CHARS, required=True)
+        name = next((each for each in domains if each.casefold() == own.name.casefold()), own.name)
+        check_text(
+            f"The guidance for {name}", own.guidance, limits.RUBRIC_CHARS, required=name not in domains
+        )
+        for threshold in (own.min_complexity, own.min_informativeness):
+            check_range(f"A threshold of {name}", threshold, 0, 10)
+        changes: dict[str, Any] = {field.name: value for field, value in own.ListFields()} | {"name": name}
+        domains[name] = domains.get(name, Domain(name, ""))._replace(**changes)
+    del spec.domains[:]
+    spec.domains.extend(pb.Domain(**each._asdict()) for each in domains.values())
+
+
+def domain_of(spec: pb.BuildSpec, given: str) -> str:
+    return domain_named(given, (each.name for each in spec.domains)) or given
+
+
+async def lanes_of(node: Node, connection: Connection, who: Principal, spec: pb.BuildSpec) -> list[NewLane]:
+    """Leaves each of the spec's models as it is stored, without credentials."""
+    lanes: dict[str, NewLane] = {}
+    for role, model in _models_of(spec).items():
+        (models.check_may_judge if role == "judge" else models.check_may_call)(who, model)
+        lanes[role] = lane = await models.lane_for(node, connection, who.tenant, role, model)
+        model.CopyFrom(lane.model)
+        # One probe tells of an endpoint, whatever its roles.
+        lane.probed &= [each.endpoint_id for each in lanes.values()].count(lane.endpoint_id) == 1
+    if judge := lanes.get("judge"):
+        models.set_judging(judge, JudgePrompts(), rubrics=True, pairs=False, fresh=False)
+    if len({lane.endpoint_id for role, lane in lanes.items() if role.startswith("juror")}) < len(spec.jury):
+        raise InvalidArgument("The jurors must be different models: a model agrees with itself.")
+    return list(lanes.values())

@@ -1,0 +1,87 @@
+"""What a step is. Steps do no I/O: they say which calls a draft needs, and read the results into it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from snellen.core.calls import Input, Kind, Result
+from snellen.core.domains import Domain
+from snellen.core.forms import Ask
+from snellen.runtime.items import input_of
+from snellen.runtime.ledger.records import CallKey, NewCall
+from snellen.v1 import builds_pb2 as pb
+from snellen.v1.rubrics_pb2 import Item, Rubric
+
+GOLDEN = "golden"  # the reference answer that is the golden caption
+GIVEN = "given"  # the lane and stage of texts that a judge is asked about
+Results = Mapping[CallKey, Result]
+
+
+class Dropped(Exception):
+    """The draft goes no further. The message says why."""
+
+
+class CallFailed(Dropped):
+    """A retry may yet bring the draft through."""
+
+
+@dataclass(frozen=True)
+class Context:
+    spec: pb.BuildSpec
+    revision: str
+
+    @cached_property
+    def domains(self) -> dict[str, Domain]:
+        return {
+            each.name: Domain(each.name, each.guidance, each.min_complexity, each.min_informativeness)
+            for each in self.spec.domains
+        }
+
+    def plan(self, draft: pb.Draft, prompt: str = "", rubrics: Sequence[Rubric] = ()) -> "Plan":
+        item = draft.item
+        bare = Item(id=item.id, images=item.images, instruction=item.instruction, rubrics=rubrics)
+        return Plan(input_of(bare, self.revision, prompt))
+
+
+@dataclass(slots=True)
+class Plan:
+    input: Input
+    calls: list[NewCall] = field(default_factory=list)
+
+    def answer(self, role: str, stage: str) -> "Plan":
+        self.calls.append(NewCall(role, stage, Kind.ANSWER, variant=len(self.calls)))
+        return self
+
+    def ask(self, role: str, stage: str, ask: Ask) -> "Plan":
+        asks = self.input.setdefault("asks", [])
+        self.calls.append(NewCall(role, stage, Kind.FORM, variant=len(asks)))
+        asks.append(ask)
+        return self
+
+
+def _nothing(*_: object) -> None:
+    return None
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """`plan` gives None where a draft needs no calls, and `read` then gets no results."""
+
+    name: str
+    plan: Callable[[Context, pb.Draft], Plan | None] = _nothing
+    read: Callable[[Context, pb.Draft, Results], None] = _nothing
+    waits: Callable[[Context, pb.Draft], bool | None] = _nothing  # for a person, or for the other drafts
+
+
+def in_order(results: Results, stage: str) -> list[Result]:
+    return [result for key, result in sorted(results.items()) if key[0] == stage]
+
+
+def needed(result: Result, whose: str) -> Result:
+    if result.failed:
+        raise CallFailed(f"{whose} failed ({result.cause}): {result.detail}")
+    return result
+
+
+def golden(draft: pb.Draft) -> str:
+    return draft.item.reference_answers.get(GOLDEN, "")

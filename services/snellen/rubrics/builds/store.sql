@@ -1,0 +1,61 @@
+-- name: find_build
+select b.*, exists (
+    select from benchmarks where tenant = b.tenant and name = b.benchmark and visibility = 'hidden'
+) as hidden
+from builds b where id = %(id)s and tenant = %(tenant)s
+
+-- name: list_builds
+select id, number from builds where tenant = %(tenant)s and number < %(before)s
+order by number desc limit %(limit)s
+
+-- name: find_request
+select id, request_hash from builds where tenant = %(tenant)s and request_id = %(request_id)s
+
+-- name: add_build
+insert into builds (id, tenant, role, request_id, request_hash, benchmark, source_revision, spec, warnings)
+values (%(id)s, %(tenant)s, %(role)s, nullif(%(request_id)s, ''), %(request_hash)s, %(benchmark)s,
+        %(source_revision)s, %(spec)s, %(warnings)s::text[])
+
+-- name: set_spec
+update builds set spec = %(spec)s where id = %(id)s
+
+-- name: set_review
+update builds set review = %(review)s where id = %(id)s
+
+-- name: set_published
+update builds set published = %(published)s::text[] where id = %(id)s
+
+-- name: take_positions
+update builds set positions = positions + %(count)s where id = %(id)s returning positions - %(count)s as first
+
+-- name: save_drafts
+insert into drafts (build_id, position, item_id, draft, calls_at, state, step, decided, rubrics,
+                    dropped_rubrics, model_labelled)
+select %(id)s, * from jsonb_to_recordset(%(drafts)s) as given(
+    position int, item_id text, draft jsonb, calls_at int, state text, step text, decided boolean, rubrics int,
+    dropped_rubrics int, model_labelled boolean)
+on conflict (build_id, position) do update
+set draft = excluded.draft, calls_at = excluded.calls_at, state = excluded.state, step = excluded.step,
+    decided = excluded.decided, rubrics = excluded.rubrics, dropped_rubrics = excluded.dropped_rubrics,
+    model_labelled = excluded.model_labelled
+
+-- name: list_drafts
+select draft, calls_at from drafts
+where build_id = %(id)s and position >= %(start)s and %(state)s in ('', state) and %(step)s in ('', step)
+      and not (%(undecided)s and decided)
+order by position limit %(limit)s
+
+-- name: find_drafts
+select item_id, draft from drafts
+where build_id = %(id)s and item_id = any(%(item_ids)s::text[]) and state = 'waiting' and step = %(step)s
+
+-- name: count_drafts
+select state, step, count(*)::int as drafts, count(*) filter (where decided)::int as decided,
+       sum(rubrics)::int as rubrics, sum(dropped_rubrics)::int as dropped_rubrics,
+       bool_or(model_labelled) as model_labelled
+from drafts where build_id = %(id)s group by state, step
+
+-- name: reopen_drafts
+update drafts set state = 'working', draft = draft - 'reason' || '{"state": "DRAFT_STATE_WORKING"}'
+where build_id = %(id)s and state in ('failed', 'working')
+returning calls_at

@@ -1,0 +1,127 @@
+"""The steps that write rubrics: Must-Right from the golden caption, and Easy-Wrong from the pool's errors."""
+
+import re
+from typing import Any
+
+from snellen.core import build_prompts, limits
+from snellen.rubrics.builds.steps import (
+    CallFailed,
+    Context,
+    Plan,
+    Results,
+    Step,
+    golden,
+    in_order,
+    needed,
+)
+from snellen.v1 import rubrics_pb2 as pb
+from snellen.v1.builds_pb2 import Draft
+
+_ID = re.compile(r"([ME])(\d{1,9})")
+
+
+def new_rubrics(draft: Draft) -> list[pb.Rubric]:
+    return [each for each in draft.item.rubrics if each.id not in draft.fixed_rubrics]
+
+
+def drop_rubric(draft: Draft, rubric: pb.Rubric, reason: str) -> None:
+    draft.dropped_rubrics.add(rubric=rubric, reason=reason)
+    draft.failures.pop(rubric.id, None)
+    draft.item.rubrics.remove(rubric)
+
+
+def next_id(draft: Draft, kind: "pb.RubricKind.ValueType") -> str:
+    """Never that of a dropped rubric, which the build still lists."""
+    letter = "M" if kind == pb.RUBRIC_KIND_MUST_RIGHT else "E"
+    used = (_ID.fullmatch(r.id) for r in (*draft.item.rubrics, *(d.rubric for d in draft.dropped_rubrics)))
+    return f"{letter}{1 + max((int(found[2]) for found in used if found and found[1] == letter), default=0)}"
+
+
+def _add(
+    context: Context, draft: Draft, kind: "pb.RubricKind.ValueType", fields: dict[str, Any]
+) -> pb.Rubric:
+    return draft.item.rubrics.add(
+        id=next_id(draft, kind),
+        kind=kind,
+        text=fields["text"],
+        polarity=f"POLARITY_{fields['polarity'].upper()}",
+        origin=pb.RubricOrigin(author=context.spec.writer.name, model_labelled=True),
+    )
+
+
+def _plan_must_right(context: Context, draft: Draft) -> Plan | None:
+    if draft.item.rubrics:
+        return None
+    ask = build_prompts.must_right(draft.item.instruction, golden(draft), context.domains[draft.guided_by])
+    return context.plan(draft).ask("writer", "must_right", ask)
+
+
+def _read_must_right(context: Context, draft: Draft, results: Results) -> None:
+    for result in results.values():
+        for fields in needed(result, "Writing its Must-Right rubrics").data["rubrics"]:
+            _add(context, draft, pb.RUBRIC_KIND_MUST_RIGHT, fields)
+
+
+def _mines(context: Context, draft: Draft) -> bool:
+    return bool(golden(draft) and context.spec.writer.name)
+
+
+def _plan_pool(context: Context, draft: Draft) -> Plan | None:
+    to_check = any(each.kind == pb.RUBRIC_KIND_EASY_WRONG for each in new_rubrics(draft))
+    if not context.spec.pool or not (to_check or _mines(context, draft)):
+        return None
+    plan = context.plan(draft)
+    for number, _ in enumerate(context.spec.pool, 1):
+        plan.answer(f"pool-{number}", "pool")
+    return plan
+
+
+def _read_pool(context: Context, draft: Draft, results: Results) -> None:
+    answers = in_order(results, "pool")
+    if answers and not draft.pool and all(each.failed for each in answers):
+        raise CallFailed(f"The whole pool failed, the first with {answers[0].cause}: {answers[0].detail}")
+    for model, result in zip(context.spec.pool, answers, strict=False):
+        if result.failed or result.outcome.forfeits:
+            draft.notes.append(f"{model.name} gave the pool no answer ({result.cause or result.outcome}).")
+        else:
+            add_to_pool(draft, model.name, result.text)
+
+
+def add_to_pool(draft: Draft, model: str, text: str) -> None:
+    """An answer that is there already would only be paid for twice."""
+    fits = len(draft.pool) < limits.POOL_ANSWERS and len(text) <= limits.CAPTION_CHARS
+    if fits and all(text != each.text for each in draft.pool):
+        draft.pool.add(model=model, text=text)
+
+
+def _plan_mining(context: Context, draft: Draft) -> Plan | None:
+    if not draft.pool or not _mines(context, draft):
+        return None
+    plan = context.plan(draft)
+    for answer in draft.pool:
+        ask = build_prompts.errors(draft.item.instruction, golden(draft), answer.text)
+        plan.ask("writer", "easy_wrong", ask)
+    return plan
+
+
+def _read_mining(context: Context, draft: Draft, results: Results) -> None:
+    found = in_order(results, "easy_wrong")
+    if found and all(each.failed for each in found):
+        needed(found[0], "Mining its Easy-Wrong rubrics")
+    for answer, result in zip(draft.pool, found, strict=False):
+        if result.failed:
+            draft.notes.append(f"The answer of {answer.model} could not be mined ({result.cause}).")
+        for error in result.data.get("errors", ()):
+            rubric = _add(context, draft, pb.RUBRIC_KIND_EASY_WRONG, error["rubric"])
+            rubric.origin.answer, rubric.origin.answer_model = answer.text, answer.model
+            if error["kind"] != "perception":
+                drop_rubric(draft, rubric, f"It is about {error['kind']}, not perception.")
+            elif len(draft.item.rubrics) > limits.RUBRICS_PER_ITEM:
+                drop_rubric(draft, rubric, f"The item is at its limit of {limits.RUBRICS_PER_ITEM} rubrics.")
+
+
+STEPS = [
+    Step("must_right", _plan_must_right, _read_must_right),
+    Step("pool", _plan_pool, _read_pool),
+    Step("easy_wrong", _plan_mining, _read_mining),
+]

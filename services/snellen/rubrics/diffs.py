@@ -1,0 +1,58 @@
+"""What changed between two revisions."""
+
+from snellen.core import paging
+from snellen.core.errors import FailedPrecondition
+from snellen.rubrics import benchmarks
+from snellen.rubrics.store import SQL
+from snellen.runtime.database import Connection, Row
+from snellen.runtime.messages import from_dict
+from snellen.runtime.principal import Principal
+from snellen.v1 import builds_pb2 as pb
+from snellen.v1.rubrics_pb2 import Item
+
+
+async def list_page(
+    connection: Connection, who: Principal, request: pb.DiffRevisionsRequest
+) -> pb.DiffRevisionsResponse:
+    later, after = await benchmarks.find(connection, who.tenant, request.after)
+    if request.before:
+        earlier, before = await benchmarks.find(connection, who.tenant, request.before)
+    elif older := later["revisions"][later["revisions"].index(after) + 1 :]:
+        earlier, before = later, older[0]
+    else:
+        raise FailedPrecondition(f"{later['name']} has no earlier revision. Name another to compare with.")
+    who.refuse_hidden("hidden" in (earlier["visibility"], later["visibility"]), "read its items")
+    size, listing = paging.page_size(request.page_size), f"{before}/{after}"
+    rows = await SQL["changed_items"].all(
+        connection,
+        before_tenant=earlier["tenant"],
+        before=before,
+        after_tenant=later["tenant"],
+        after=after,
+        last=paging.read_token(request.page_token, listing),
+        limit=size + 1,
+    )
+    page = paging.fitting([_change(row) for row in rows[:size]], pb.ItemChange.ByteSize)
+    return pb.DiffRevisionsResponse(
+        before=f"{earlier['name']}@{before}",
+        after=f"{later['name']}@{after}",
+        changes=page,
+        next_page_token=paging.make_token(page[-1].item_id, listing) if len(rows) > len(page) else "",
+    )
+
+
+def _change(row: Row) -> pb.ItemChange:
+    before, after = row["before"] or {}, row["after"] or {}
+    change = pb.ItemChange(item_id=row["id"], change="removed" if before else "added")
+    old, new = ({each.id: each for each in from_dict(Item, side).rubrics} for side in (before, after))
+    for name in old | new:
+        if old.get(name) != new.get(name):
+            change.rubrics.add(before=old.get(name), after=new.get(name))
+    if before and after:
+        change.change = "changed"
+        change.fields.extend(
+            name
+            for name in sorted(before | after)
+            if before.get(name) != after.get(name) and not (name == "rubrics" and change.rubrics)
+        )
+    return change
