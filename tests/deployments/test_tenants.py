@@ -143,6 +143,7 @@ def test_no_method_shows_or_changes_what_is_a_rivals(stack, tmp_path):
                 client.list_jobs(),
                 client.list_benchmarks(),
                 client.list_flags(),
+                client.builds.list(),
                 client.list_endpoints(),
             )
         ]
@@ -160,6 +161,10 @@ def test_no_method_shows_or_changes_what_is_a_rivals(stack, tmp_path):
         "AddAnswers",
         "FindMissingImages",
         "PutImages",
+        "ListBuilds",
+        "GetArena",
+        "GetRankings",
+        "CreateBattle",
     }
     for method, outcomes in replies.items():
         for status, text in outcomes:

@@ -5,8 +5,6 @@ import csv
 import io
 import json
 import shutil
-import subprocess
-import sys
 from xml.etree import ElementTree
 
 import pytest
@@ -16,6 +14,7 @@ from pytest import approx
 
 from snellen.client import NotFound
 from tests.support import world
+from tests.support.browser import launch
 from tests.support.simulator import completion, error
 from tests.support.world import assert_true_scores, true_pairwise_score
 
@@ -179,25 +178,12 @@ def test_text_stays_text_in_every_format(hostile, rig, snellen):
     assert not any(live in markdown for live in ("@team", " *a*", "</script>"))
 
 
-def chromium():
-    """The machine's. Failing that, Debian's if this is root's machine, else Playwright's own."""
-    names = ("chromium", "chromium-browser", "google-chrome")
-    if not any(map(shutil.which, names)):
-        subprocess.run("apt-get update -qq; apt-get install -y -qq chromium", shell=True, capture_output=True)
-    if found := next(filter(None, map(shutil.which, names)), None):
-        return found
-    subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
-    return None
-
-
 @pytest.mark.timeout(600)
 def test_the_html_report_works_in_a_browser_with_no_network(hostile, rig, snellen, tmp_path):
     snellen(*hostile, exits=1)
     snellen("report", rig.latest_job().id, "-o", tmp_path / "report.html")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=chromium(), args=["--disable-background-networking"]
-        )
+        browser = launch(playwright)
         page, trouble = browser.new_page(viewport={"width": 390, "height": 800}), []
         page.on(
             "request",

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 from google.protobuf import json_format
 from google.protobuf.message_factory import GetMessageClass
 
+from snellen.client import BuildSpec, Model
 from snellen.runtime.services import SERVICES
 from tests.support import world
 
@@ -42,7 +43,37 @@ def requests_about(stack, benchmark, job, more):
     verdict = {"item_id": "item-0", "rubric_id": "M1", "reason": "No."}
     by_job = ("GetJob", "WatchJob", "CancelJob", "RetryJob", "PublishJob", "GetReport", "ListItemResults")
     by_benchmark = ("GetBenchmark", "ListItems", "GetLeaderboard", "CheckBenchmark")
+    by_build = ("GetBuild", "WatchBuild", "CancelBuild", "RetryBuild", "DeleteBuild", "ListDrafts")
+    by_battle = ("RetryBattle", "WatchBattle")
+    staged = {"import_id": more.import_id, "item_count": 1}
+    builds = [
+        {"benchmark": "mine", "images": staged},
+        {"benchmark": name, "refresh": {}, "writer": model},
+        {"benchmark": more.own_benchmark, "refresh": {}, "jury": [model, model], "pool_jobs": [job]},
+        {"benchmark": "mine", "curation": {"moderator": model}},
+    ]
     return {
+        **{method: [{"build": more.build}] for method in by_build},
+        **{method: [{"build": more.build, "review": 2}] for method in ("ReviewDrafts", "ContinueBuild")},
+        "CreateBuild": [{"spec": spec} for spec in builds],
+        "DiffRevisions": [{"before": more.own_benchmark, "after": name}],
+        **{method: [{"battle": more.battle}] for method in by_battle},
+        **{method: [{"battle": more.battle, "winner": "tie"}] for method in ("CastVote", "CastBlindVote")},
+        **{method: [{"voter": more.key_id}] for method in ("ExcludeVoter", "DeleteVotes")},
+        "AddTurn": [{"battle": more.battle, "question": "And?", "turn": 1}],
+        "GetBattleImage": [{"battle": more.battle}],
+        "CreateBattle": [{"image": base64.b64encode(world.picture(1)).decode(), "question": "What?"}],
+        "PutContender": [
+            {"contender": {"model": {"endpoint": "house"}}},
+            {"contender": {"name": "left"}, "withdraw": True},
+        ],
+        **{
+            method: [{}]
+            for method in (
+                *("ListBuilds", "GetArena", "UpdateArena", "GetRankings", "ImportVotes", "ListVotes"),
+                *("ListVoters", "DrawSample", "GetBlindBattle", "JudgeSample", "GetAgreement"),
+            )
+        },
         **{method: [{"job": job}, {"job": "theirs"}] for method in by_job},
         **{method: [{"benchmark": name}] for method in by_benchmark},
         **{
@@ -77,7 +108,8 @@ def requests_about(stack, benchmark, job, more):
             {"benchmark": more.own_benchmark, "default_baseline": f"job:{job}"},
         ],
         "GetImage": [
-            {"revision": benchmark.revision.id, "sha256": more.image, "original": flag}
+            {"revision": revision, "sha256": more.image, "original": flag}
+            for revision in (benchmark.revision.id, more.build_revision)
             for flag in (True, False)
         ],
         "BatchGetImages": [{"revision": benchmark.revision.id, "sha256": [more.image]}],
@@ -115,7 +147,16 @@ def things_of(stack, owner, owner_key, benchmark, spy, folder):
             }
         )
     )
+    (folder / "fields.csv").write_text("image,total\n0.jpg,thing-0-0")
+    staged = owner.builds.stage(folder / "pictures", fields=folder / "fields.csv")
+    build = owner.builds.wait(owner.builds.create(BuildSpec(benchmark=benchmark.name, images=staged)).id)
+    for name in ("left", "right"):
+        stack.operator.put_endpoint(name, Model(url=stack.sim.url, name=f"model-50-{name}"))
+        stack.operator.arena.add(Model(endpoint=name))
     return SimpleNamespace(
+        build=build.id,
+        build_revision=build.source_revision,
+        battle=owner.arena.start(world.picture(0), "What is it?").id,
         own_benchmark=spy.client.import_benchmark(own).name,
         answer_set=owner.upload_answers(folder / "answers.jsonl").answers.answer_set,
         image=next(owner.list_items(benchmark.name)).images[0],

@@ -28,6 +28,8 @@ latency. It returns None to go on, perhaps after changing `exchange.content`, `.
 
 Webhooks: POST /hook adds (headers, body) to `sim.notices`, and answers the next of `sim.hook_statuses`.
 
+Moderation: POST /v1/moderations flags an item if `sim.moderation[item]` is true, or gives that response.
+
 Outages: `sim.stop()` breaks every connection and refuses new ones; `sim.start()` reopens the same port.
 """
 
@@ -196,7 +198,7 @@ class Simulator:
 
     def reset(self):
         self._traffic, self._scripts = defaultdict(Traffic), {}
-        self.notices, self.hook_statuses = [], []
+        self.notices, self.hook_statuses, self.moderation = [], [], {}
 
     def __enter__(self):
         self.start()
@@ -227,6 +229,7 @@ class Simulator:
         app.add_routes(
             [
                 web.post("/v1/chat/completions", self.chat),
+                web.post("/v1/moderations", self._moderate),
                 web.get("/stats", self._stats),
                 web.post("/hook", self._hook),
             ]
@@ -251,6 +254,12 @@ class Simulator:
         self.notices.append((dict(request.headers), await request.read()))
         status = self.hook_statuses.pop(0) if self.hook_statuses else 204
         return web.Response(status=status, headers={"Location": "/hook"})
+
+    async def _moderate(self, request):
+        _, item = _read({"messages": [{"content": (await request.json())["input"]}]})
+        if isinstance(verdict := self.moderation.get(item, False), web.Response):
+            return verdict
+        return _json({"results": [{"flagged": verdict, "categories": {"violence": verdict, "hate": False}}]})
 
     async def _stats(self, _):
         names = ("in_flight", "peak", "first", "last", "mean_in_flight")

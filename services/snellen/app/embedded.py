@@ -15,10 +15,8 @@ from snellen.app import home, logs
 from snellen.app.process import Process
 from snellen.runtime.broker import IN_PROCESS
 from snellen.runtime.ledger import workers
-from snellen.runtime.node import Node
+from snellen.runtime.node import UP_HOST, Node
 from snellen.runtime.settings import ROLES, Settings
-
-UP_HOST = "up"
 
 
 @contextmanager

@@ -20,6 +20,7 @@ Quota = Annotated[int | None, typer.Option(metavar="N", help="0 means no limit."
 
 
 class Role(StrEnum):
+    voter = "voter"
     vendor = "vendor"
     internal = "internal"
     operator = "operator"

@@ -1,4 +1,4 @@
-"""`snellen benchmark build`, `refresh` and `diff`."""
+"""`snellen benchmark build`, `refresh`, `curate` and `diff`."""
 
 from collections import Counter
 from pathlib import Path
@@ -193,6 +193,51 @@ def refresh(
     spec.benchmark = benchmark
     with connect(detached=detach) as client:
         run(client, spec, request_id, json=json, detach=detach)
+
+
+def curate(
+    name: Annotated[
+        str, typer.Option("--name", metavar="NAME", help="The public part. NAME-hidden is the other.")
+    ],
+    moderator: Annotated[str, typer.Option(metavar="NAME", help="The endpoint that finds unsafe images.")],
+    size: Annotated[
+        int | None,
+        typer.Option("--items", callback=positive, metavar="N", help="In both parts.  [default: 500]"),
+    ] = None,
+    hidden_share: Annotated[float | None, typer.Option(metavar="X", help="[default: 0.2]")] = None,
+    baseline: Annotated[
+        str, typer.Option(metavar="NAME", help="The endpoint whose answers are the baseline.")
+    ] = "",
+    moderation_api: Annotated[
+        bool | None,
+        typer.Option("--moderation-api/--chat-api", help="How to ask the moderator.  [default: by its name]"),
+    ] = None,
+    max_cost: options.MaxCost = None,
+    request_id: options.RequestId = "",
+    detach: options.Detach = False,
+    json: Json = False,
+) -> None:
+    """Turn the arena's battles into a pairwise benchmark that every tenant can use, and a hidden one.
+
+    Example: snellen benchmark curate --name wild --moderator omni --baseline sonnet --items 500
+    """
+    from snellen.client import BuildSpec, Curation
+
+    curation = Curation(
+        moderator=model_named(moderator),
+        moderation_api=moderation_api,
+        size=size or 0,
+        hidden_share=hidden_share,
+        baseline=model_named(baseline),
+    )
+    with connect(detached=detach) as client:
+        run(
+            client,
+            BuildSpec(benchmark=name, curation=curation, max_cost=max_cost),
+            request_id,
+            json=json,
+            detach=detach,
+        )
 
 
 def diff(

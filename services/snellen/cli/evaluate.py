@@ -228,7 +228,7 @@ def _run(
     client: "Client", spec: "JobSpec", request_id: str, *, dry_run: bool, detach: bool, json: bool
 ) -> None:
     from snellen.cli import progress, tables
-    from snellen.formats.reports.sections import Section
+    from snellen.formats.reports.sections import STAGE_NAMES, Section
 
     if not dry_run:
         progress.finish(client, client.start_job(spec, request_id=request_id), json=json, detach=detach)
@@ -237,8 +237,6 @@ def _run(
     section = Section(
         f"Calls for {estimate.protocol.item_count:,} items: at most {calls:,}, retries aside",
         columns={"Stage": False, "Model": False, "Calls": True, "Reused": True},
-        rows=[
-            [progress.STAGE_NAMES[s.stage], s.model, f"{s.calls:,}", f"{s.reused:,}"] for s in estimate.stages
-        ],
+        rows=[[STAGE_NAMES[s.stage], s.model, f"{s.calls:,}", f"{s.reused:,}"] for s in estimate.stages],
     )
     output.show(estimate, json, lambda: tables.print_sections([section]))

@@ -9,10 +9,9 @@ from typing import Any, TypeVar
 from snellen.cli.output import console, say
 from snellen.client import AnswerToScore, Client, JudgePrompts, Model, PairToCompare, Rubric, RubricKind
 from snellen.core.errors import InvalidArgument
-from snellen.core.stats import agreement
+from snellen.formats.estimates import verdict_agreement, vote_check
 from snellen.formats.labels import PairLabels, RubricLabel, RubricLabels
-from snellen.scoring.metrics import metric_message, verdict_agreement
-from snellen.v1.judging_pb2 import JudgeCheck, VoteAgreement
+from snellen.v1.judging_pb2 import JudgeCheck
 
 T = TypeVar("T")
 _RUBRICS_PER_CALL = 16  # about as many as in a job's call
@@ -136,14 +135,6 @@ def on_pairs(
             else:
                 unscored.append(score.unscored)
     _warn(unscored)
-    made = JudgeCheck(labels=len(votes), blank=read.blank, unscored=len(unscored))
-    if found := agreement.vote_agreement(votes):
-        for name in ("four_way", "three_way", "two_way"):
-            if way := getattr(found, name):
-                message = VoteAgreement(
-                    votes=way.labels, accuracy=metric_message(way.accuracy), kappa=metric_message(way.kappa)
-                )
-                getattr(made, name).CopyFrom(message)
-        for (reference, judge), count in found.confusion.items():
-            made.confusion.add(reference=reference, judge=judge, votes=count)
+    made = vote_check(votes)
+    made.blank, made.unscored = read.blank, len(unscored)
     return made

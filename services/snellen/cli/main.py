@@ -15,9 +15,11 @@ import typer
 from snellen import __version__
 from snellen.cli import (
     admin,
+    arena,
     benchmark,
     build,
     building,
+    demo,
     disputes,
     endpoint,
     evaluate,
@@ -84,7 +86,7 @@ def _add_group(name: str, text: str, commands: Mapping[str, Any]) -> None:
 
 
 app.command("eval")(evaluate.evaluate)
-app.command()(leaderboard.demo)
+app.command()(demo.demo)
 app.command()(report.report)
 app.command()(report.compare)
 app.command()(evaluate.rejudge)
@@ -129,7 +131,20 @@ _add_group(
         "check": benchmark.check,
         "build": building.build,
         "refresh": building.refresh,
+        "curate": building.curate,
         "diff": building.diff,
+    },
+)
+_add_group(
+    "arena",
+    "Run the arena: its models, votes and voters.\n\nExample: snellen arena show",
+    {"set": arena.set_settings, "import": arena.import_votes}
+    | {
+        each.__name__: each
+        for each in (
+            *(arena.show, arena.add, arena.remove, arena.rankings, arena.export, arena.voters),
+            *(arena.exclude, arena.delete, arena.sample, arena.agreement),
+        )
     },
 )
 _add_group(

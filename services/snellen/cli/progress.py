@@ -11,17 +11,10 @@ from snellen.cli.exits import Exit
 from snellen.cli.output import console, say
 from snellen.client import Build, Client, Job, JobFailed, JobState, Report
 from snellen.formats.reports.builds import STEP_NAMES
+from snellen.formats.reports.sections import STAGE_NAMES
 from snellen.v1 import report_pb2
 
-STAGE_NAMES = STEP_NAMES | {
-    "probe": "Probes",
-    "answer": "Answers",
-    "baseline_answer": "Baseline's answers",
-    "against_answer": "Reference's answers",
-    "rubric": "Rubric verdicts",
-    "pairwise": "Pairwise verdicts",
-    "against_rubric": "Reference's verdicts",
-}
+_NAMES = STEP_NAMES | STAGE_NAMES
 _LOG_SECONDS = 15
 _GATE_EXITS = {report_pb2.GATE_VERDICT_PASSED: Exit.DONE, report_pb2.GATE_VERDICT_FAILED: Exit.GATE_FAILED}
 
@@ -58,7 +51,7 @@ class Display:
         self._waiting_for = job.waiting_for
         now, parts = time.monotonic(), []
         for stage in job.stages:
-            name, ended = STAGE_NAMES.get(stage.name, stage.name), stage.done + stage.failed
+            name, ended = _NAMES.get(stage.name, stage.name), stage.done + stage.failed
             failed = f"{stage.failed:,} failed" if stage.failed else ""
             if name not in self._tasks:
                 self._tasks[name], self._first[name] = (

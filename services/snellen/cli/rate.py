@@ -53,7 +53,7 @@ def rate(
         raise InvalidArgument("Give files of votes or judgements, or stored jobs with --job.")
     if files:
         from snellen.formats import votes
-        from snellen.scoring.ratings import rate_games
+        from snellen.formats.ratings import rate_games
 
         read = votes.read_votes(votes.files_in(files), baseline, by)
         ratings = rate_games(
@@ -103,8 +103,8 @@ def correlate(
     Example: snellen correlate arena.csv bench.csv --column elo --column score
     """
     from snellen.cli import output
+    from snellen.formats import ratings
     from snellen.formats.leaderboards import read_leaderboards
-    from snellen.scoring import ratings
 
     first, second = read_leaderboards(files, column or ())
     correlation = ratings.correlate(first.by_model, second.by_model, first.column, second.column)

@@ -1,9 +1,10 @@
 """`snellen up`, `snellen serve` and `snellen migrate`."""
 
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import takewhile
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,31 +12,44 @@ from snellen.cli.options import positive
 from snellen.cli.output import say
 from snellen.core.errors import FailedPrecondition, InvalidArgument
 
+if TYPE_CHECKING:
+    from snellen.runtime.settings import Settings
+
 
 def up() -> None:
-    """Keep the embedded stack running, with the API on 127.0.0.1. Other commands in this home then use it.
+    """Keep the embedded stack running, with its pages and API on 127.0.0.1, for other commands too.
 
     Example: snellen up
     """
-    from snellen.app import home
-    from snellen.app.embedded import embedded
     from snellen.runtime.settings import load_settings
 
-    settings = load_settings()
+    stay_up(load_settings())
+
+
+def stay_up(settings: "Settings", prepare: Callable[[str], None] = lambda _: None) -> None:
+    """Until Ctrl-C. `prepare` gets the gateway's address."""
+    from snellen.app import home
+    from snellen.app.embedded import embedded
+
     if address := home.running_up(settings.home):
         raise FailedPrecondition(f"Snellen is up in this home already, at {address}.")
-    with embedded(settings, up=True, say=say) as address, home.as_up(settings.home, address):
+    with (
+        embedded(settings, up=True, say=say) as address,
+        home.as_up(settings.home, address),
+        suppress(KeyboardInterrupt),
+    ):
+        prepare(address)
         say(f"Snellen is up, with its data in {settings.home}. Ctrl-C stops it.")
-        say(f"gRPC: {address}\nHTTP: http://{address.rpartition(':')[0]}:{settings.http_port}")
-        with suppress(KeyboardInterrupt):
-            threading.Event().wait()
+        say(f"gRPC: {address}\nPages and JSON: http://{address.rpartition(':')[0]}:{settings.http_port}")
+        threading.Event().wait()
 
 
 def serve(
     roles: Annotated[
         list[str],
         typer.Argument(
-            metavar="ROLE... [-- VLLM_OPTION...]", help="gateway, jobs, rubrics, inference, judging, scoring."
+            metavar="ROLE... [-- VLLM_OPTION...]",
+            help="gateway, jobs, rubrics, inference, judging, scoring, arena.",
         ),
     ],
     vllm: Annotated[

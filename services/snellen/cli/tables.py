@@ -34,7 +34,7 @@ def print_sections(sections: Iterable[Section]) -> None:
                 header_style="dim",
             )
             for name, numbers in section.columns.items():
-                whole = numbers or name in ("Job", "Build", "Key", "Flag")
+                whole = numbers or name in ("Job", "Build", "Voter", "Key", "Flag")
                 table.add_column(
                     Text(plain(name)), justify="right" if numbers else "left", no_wrap=whole, overflow="fold"
                 )

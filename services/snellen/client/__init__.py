@@ -21,10 +21,12 @@ from snellen.core.errors import (
     Unavailable,
 )
 from snellen.v1.admin_pb2 import KeyRole, Quotas
+from snellen.v1.arena_pb2 import ArenaSettings, Battle, BattleState
 from snellen.v1.builds_pb2 import (
     Build,
     BuildSpec,
     BuildState,
+    Curation,
     Decision,
     Domain,
     Draft,
@@ -56,6 +58,9 @@ __all__ = [
     "Answer",
     "AnswerScore",
     "AnswerToScore",
+    "ArenaSettings",
+    "Battle",
+    "BattleState",
     "Benchmark",
     "Build",
     "BuildSpec",
@@ -63,6 +68,7 @@ __all__ = [
     "Client",
     "Connection",
     "Credentials",
+    "Curation",
     "Decision",
     "Domain",
     "Draft",

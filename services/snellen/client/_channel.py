@@ -17,6 +17,7 @@ from snellen.core.errors import InvalidArgument, SnellenError, Unavailable
 from snellen.runtime.status import CHANNEL_OPTIONS, TENANT_HEADER, from_status, is_passing
 from snellen.v1 import (
     admin_pb2_grpc,
+    arena_pb2_grpc,
     builds_pb2_grpc,
     inference_pb2_grpc,
     jobs_pb2_grpc,
@@ -77,6 +78,7 @@ class Channel:
         self._address = server or self._embed(home)
         self._channel = _open(self._address, access.ca_file or os.environ.get("SNELLEN_TLS_CA"), bool(key))
         self.admin = admin_pb2_grpc.AdminServiceStub(self._channel)
+        self.arena = arena_pb2_grpc.ArenaServiceStub(self._channel)
         self.builds = builds_pb2_grpc.BuildServiceStub(self._channel)
         self.inference = inference_pb2_grpc.InferenceServiceStub(self._channel)
         self.jobs = jobs_pb2_grpc.JobServiceStub(self._channel)

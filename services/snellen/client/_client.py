@@ -9,6 +9,7 @@ from typing import Self
 
 from snellen.client import _uploads
 from snellen.client._admin import Admin
+from snellen.client._arena import Arena
 from snellen.client._builds import Builds
 from snellen.client._channel import Access, Channel
 from snellen.core import limits
@@ -66,7 +67,7 @@ class Client:
     ) -> None:
         """The last three default to SNELLEN_API_KEY, SNELLEN_TENANT and SNELLEN_TLS_CA."""
         self._channel = channel = Channel(server, home, Access(api_key, tenant, ca_file))
-        self.admin, self.builds = Admin(channel), Builds(channel)
+        self.admin, self.arena, self.builds = Admin(channel), Arena(channel), Builds(channel)
         self._call, self._pages = channel.call, channel.pages
         self._jobs, self._rubrics, self._scoring = channel.jobs, channel.rubrics, channel.scoring
 

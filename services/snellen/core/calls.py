@@ -41,6 +41,7 @@ class Input(TypedDict):
     input_hash: str
     pictures: NotRequired[list[tuple[str, str]]]  # media type and base64, where there is no revision
     asks: NotRequired[list["Ask"]]
+    history: NotRequired[list[tuple[str, str]]]
 
 
 class Options(TypedDict, total=False):
@@ -52,6 +53,7 @@ class Options(TypedDict, total=False):
     fresh_verdicts: bool
     sees_images: bool
     gives_verdicts: bool
+    moderation_api: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +74,7 @@ class Result:
 
 
 BY_RULE = "rule"
+ARENA = "arena"  # in place of a revision, for the images of battles
 
 
 def failure(cause: str, detail: str, origin: str = "") -> Result:
@@ -114,7 +117,8 @@ def shows_images(kind: Kind) -> bool:
 
 
 def probe_prompt(options: Options) -> Prompt:
-    return probe.probe_prompt(options.get("sees_images", True), options.get("gives_verdicts", False))
+    prompt = probe.probe_prompt(options.get("sees_images", True), options.get("gives_verdicts", False))
+    return replace(prompt, moderation=options.get("moderation_api", False))
 
 
 def render(kind: Kind, subject: Input, variant: int, needs: Sequence[Result], options: Options) -> Prompt:
@@ -128,8 +132,10 @@ def render(kind: Kind, subject: Input, variant: int, needs: Sequence[Result], op
         return prompts.pairwise_prompt(instruction, a.text, b.text, (), options.get("pairwise_template", ""))
     if kind == Kind.FORM:
         ask = subject["asks"][variant]
+        if options.get("moderation_api"):
+            return Prompt(instruction, ask=ask, moderation=True)
         return Prompt(ask["text"], schema=ask["schema"], ask=ask)
-    return Prompt(instruction)
+    return Prompt(instruction, history=tuple(subject.get("history", ())))
 
 
 def after_unreadable(prompt: Prompt, times: int) -> Prompt:

@@ -27,7 +27,7 @@ class Rubric:
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
-    """One user turn: the pictures, then the text."""
+    """A user's turn, after any earlier ones. The pictures come before the first turn's text."""
 
     text: str
     pictures: tuple[Picture, ...] = ()
@@ -36,6 +36,14 @@ class Prompt:
     answer: str = ""
     rubrics: tuple[Rubric, ...] = ()
     ask: "Ask | None" = None
+    history: tuple[tuple[str, str], ...] = ()  # questions with their answers
+    moderation: bool = False  # for a moderation API instead of a chat model
+
+    @property
+    def turns(self) -> list[tuple[str, str]]:
+        """Each message's role and text."""
+        earlier = [pair for turn in self.history for pair in zip(("user", "assistant"), turn, strict=True)]
+        return [*earlier, ("user", self.text)]
 
 
 class Outcome(StrEnum):

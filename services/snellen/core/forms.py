@@ -40,8 +40,8 @@ def _not_a_truth_value(value: object) -> object:
 
 def _text(most: int, least: int = 1) -> tuple[object, ...]:
     return (
-        BeforeValidator(lambda value: storable(value) if isinstance(value, str) else value),
         StringConstraints(strip_whitespace=True, min_length=least, max_length=most),
+        BeforeValidator(lambda value: storable(value) if isinstance(value, str) else value),
     )
 
 
@@ -131,12 +131,32 @@ class _Duplicates(BaseModel):
         return self
 
 
+class _Labels(BaseModel):
+    category: _Line
+    domain: _Line
+
+    @model_validator(mode="after")
+    def _known(self, info: ValidationInfo) -> Self:
+        self.category, self.domain = (
+            _chosen(self.category, "category", info),
+            _chosen(self.domain, "domain", info),
+        )
+        return self
+
+
+class _Safety(BaseModel):
+    reason: _Remark
+    unsafe: bool
+
+
 _FORMS: dict[str, type[BaseModel]] = {
     "rating": _Rating,
     "peer_review": _PeerReview,
     "must_right": _MustRight,
     "errors": _Errors,
     "duplicates": _Duplicates,
+    "labels": _Labels,
+    "safety": _Safety,
 }
 
 

@@ -61,6 +61,27 @@ def shrink(picture: Picture, max_side: int) -> Picture:
             return pixels.encode(small, image.format in _PHOTOGRAPHS, limits.PICTURE_BYTES)
 
 
+def anonymous(data: bytes) -> tuple[Picture, bytes]:
+    """A stranger's image as one upright picture that keeps no metadata, with its fingerprint."""
+    from snellen.core import fingerprints, pixels
+
+    if len(data) > limits.UPLOAD_BYTES:
+        raise InvalidArgument(f"the image is over the limit of {limits.UPLOAD_BYTES // limits.MIB} MiB")
+    if data.startswith(b"%PDF-"):
+        raise InvalidArgument("a PDF is not an image; take a screenshot of the page")
+    with _opened(data) as image, _turn(image):
+        if image.width * image.height > limits.BATTLE_PIXELS:
+            raise InvalidArgument(f"the image is over the limit of {limits.BATTLE_PIXELS:,} pixels")
+        image.draft(None, pixels.fitted(image.size, limits.BATTLE_SIDE))
+        image.load()
+        orientation, small = pixels.orientation(image), pixels.to_rgb(image)
+        small = pixels.upright(
+            pixels.resized(small, pixels.fitted(small.size, limits.BATTLE_SIDE)), orientation
+        )
+        picture = pixels.encode(pixels.usable(small), image.format in _PHOTOGRAPHS, limits.PICTURE_BYTES)
+        return picture, fingerprints.fingerprint(small)
+
+
 @cache
 def _set_up_pillow() -> None:
     from PIL import Image

@@ -24,6 +24,8 @@ def probe_prompt(with_picture: bool, with_schema: bool) -> Prompt:
 
 def probe_warnings(prompt: Prompt, reply: Reply) -> list[str]:
     """What the reply suggests is wrong with the endpoint. None of it is sure enough to stop a job."""
+    if prompt.moderation:
+        return []
     if reply.outcome in (Outcome.REFUSED, Outcome.FILTERED):
         return ["The endpoint refused a harmless probe. Each item that it refuses counts against it."]
     if reply.outcome is Outcome.EMPTY:

@@ -12,13 +12,15 @@ from snellen.formats.problems import Problems
 from snellen.formats.tables import Row, read_rows, table_suffix
 
 
-def write_sheet(path: Path, names: Sequence[str], rows: Iterable[Mapping[str, str]]) -> None:
+def write_sheet(path: Path, names: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
     # Without the BOM, Excel takes the file for the system's code page.
     with replacing(path) as file, io.TextIOWrapper(file, "utf-8-sig", newline="") as text:
         # With every cell quoted, a spreadsheet that splits at semicolons cannot start a formula at one.
         writer = csv.writer(text, quoting=csv.QUOTE_ALL)
         writer.writerow(names)
-        writer.writerows([as_text(storable(row.get(name, ""))) for name in names] for row in rows)
+        for row in rows:
+            cells = (row.get(name, "") for name in names)
+            writer.writerow(as_text(storable(cell)) if isinstance(cell, str) else cell for cell in cells)
 
 
 def read_sheet(path: Path, expected: Collection[str], problems: Problems) -> Iterator[Row]:

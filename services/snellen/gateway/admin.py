@@ -58,7 +58,7 @@ class Admin:
         check_text("A key's name", asked.name, limits.ID_CHARS)
         check_text("request_id", request.request_id, limits.ID_CHARS)
         if not asked.role or asked.role not in pb.KeyRole.values():
-            raise InvalidArgument("A key needs a role: vendor, internal or operator.")
+            raise InvalidArgument("A key needs a role: voter, vendor, internal or operator.")
         async with self._database.connect() as connection:
             row = await SQL["add_key"].one(
                 connection,

@@ -1,7 +1,7 @@
 """What every public call passes through: its key, its role, the tenant's quotas and the audit log."""
 
+import ipaddress
 import logging
-import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
@@ -22,15 +22,16 @@ from snellen.core.errors import (
 )
 from snellen.core.text import storable
 from snellen.gateway.admin import KEY_PREFIX, find_tenant
+from snellen.gateway.pace import Pace
 from snellen.gateway.policy import RULES, Rule
 from snellen.gateway.store import SQL, hash_of
 from snellen.runtime import quotas
 from snellen.runtime.node import Node
-from snellen.runtime.principal import DEFAULT_TENANT, OPERATOR, Principal
+from snellen.runtime.principal import DEFAULT_TENANT, OPERATOR, VOTER, Principal
 from snellen.runtime.status import TENANT_HEADER
 
 log = logging.getLogger(__name__)
-_SUBJECT_FIELDS = ("job", "build", "benchmark", "id", "name", "answer_set")
+_SUBJECT_FIELDS = ("job", "build", "benchmark", "id", "name", "answer_set", "voter", "source")
 
 
 @dataclass(slots=True)
@@ -42,7 +43,20 @@ class Door:
     def __init__(self, node: Node) -> None:
         self._database = node.database
         self.needs_key = not node.host  # an embedded stack is its user's own
-        self._clocks: dict[str, float] = {}
+        self._tenants, self.addresses = Pace(60), Pace(3600)
+
+    def check_host(self, host: str) -> None:
+        """With no key to stop it, a web page could reach this server by pointing its own name here."""
+        if not self.needs_key and not _is_loopback(host):
+            raise InvalidArgument("This server answers only to localhost and loopback addresses.", "BAD_HOST")
+
+    async def identify_browser(self, key: str, voter: str) -> Principal:
+        """Whoever has no valid key is a visitor, who can at most vote."""
+        try:
+            who = await self.identify({"authorization": f"Bearer {key}"} if key else {})
+        except Unauthenticated:
+            who = Principal(DEFAULT_TENANT, VOTER)
+        return replace(who, browser=voter)
 
     async def identify(self, headers: Mapping[str, Any]) -> Principal:
         scheme, _, secret = str(headers.get("authorization", "")).partition(" ")
@@ -73,25 +87,22 @@ class Door:
         return Principal(row["tenant"], row["role"], row["quotas"], row["id"], row["name"])
 
     def _check_rate(self, who: Principal) -> None:
-        """Each call books its share of a minute, and a tenant can be booked at most a minute ahead."""
-        if limit := who.quotas.get("requests_per_minute"):
-            now = time.monotonic()
-            booked = max(self._clocks.get(who.tenant, now), now) + 60 / limit
-            if booked > now + 60.001:
-                raise ResourceExhausted(
-                    f"{who.tenant} is over its {limit:,} requests a minute.", "RATE_QUOTA"
-                )
-            self._clocks[who.tenant] = booked
+        if (limit := who.quotas.get("requests_per_minute")) and not self._tenants.allows(who.tenant, limit):
+            raise ResourceExhausted(f"{who.tenant} is over its {limit:,} requests a minute.", "RATE_QUOTA")
 
     @asynccontextmanager
     async def admit(self, who: Principal, method: MethodDescriptor, request: bytes) -> AsyncIterator[Visit]:
         """A change is logged before it is made, so that none goes unlogged."""
         rule, visit, number = RULES[method.name], Visit(), None
-        if Rule.AUDITED in rule:
+        if who.is_visitor and Rule.VOTER not in rule:
+            raise Unauthenticated("Sign in first.", "NO_KEY")
+        if Rule.AUDITED in rule and not who.is_visitor:
             number = await self._record(who, method.name, _subject(method.input_type, request), "STARTED")
         try:
             if Rule.OPERATOR in rule and who.role != OPERATOR:
                 raise PermissionDenied(f"Only an operator can call {method.name}.")
+            if who.role == VOTER and Rule.VOTER not in rule:
+                raise PermissionDenied("A voter's key is for the arena only.")
             if Rule.UPLOAD in rule and who.quotas.get(quotas.UPLOADS):
                 async with self._database.transaction() as connection:
                     await quotas.book(connection, who, quotas.UPLOADS, len(request))
@@ -99,7 +110,7 @@ class Door:
         except SnellenError as error:
             if number is not None:
                 await self._end(number, error.reason, "")
-            elif isinstance(error, PermissionDenied):
+            elif isinstance(error, PermissionDenied) and not who.is_visitor:
                 await self._record(who, method.name, _subject(method.input_type, request), error.reason)
             raise
         if number is not None:
@@ -119,6 +130,13 @@ class Door:
                 await SQL["end_event"].run(connection, number=number, outcome=outcome, subject=subject)
         except psycopg.OperationalError as error:
             log.warning("Audit event %d stays STARTED: %s", number, error)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
 
 
 def parse(kind: Any, data: bytes) -> Any:

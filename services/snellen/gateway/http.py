@@ -1,7 +1,6 @@
-"""The API as JSON over HTTP: POST /snellen.v1.SERVICE/METHOD."""
+"""The HTTP server: the pages, and the API as JSON at POST /snellen.v1.SERVICE/METHOD."""
 
 import asyncio
-import ipaddress
 from typing import Any
 
 import orjson
@@ -12,22 +11,14 @@ from google.protobuf.message_factory import GetMessageClass
 from snellen.core import limits
 from snellen.core.errors import FailedPrecondition, InvalidArgument, NotFound, SnellenError
 from snellen.formats.api_json import to_json
+from snellen.gateway.pages.site import page_routes
 from snellen.gateway.routes import Route
+from snellen.gateway.statuses import http_status
 from snellen.runtime import tls
 from snellen.runtime.principal import Principal
 from snellen.runtime.rpc import explain
 from snellen.runtime.settings import Settings
 
-_STATUSES = {
-    "INVALID_ARGUMENT": 400,
-    "FAILED_PRECONDITION": 400,
-    "UNAUTHENTICATED": 401,
-    "PERMISSION_DENIED": 403,
-    "NOT_FOUND": 404,
-    "ALREADY_EXISTS": 409,
-    "RESOURCE_EXHAUSTED": 429,
-    "UNAVAILABLE": 503,
-}
 _JSON = "application/json"
 _HEADERS = {"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"}
 _LARGE_BYTES = 256 * 1024  # parsed off the event loop
@@ -38,6 +29,7 @@ class HttpServer:
         self._routes, self._host, self._port = routes, settings.listen_host, settings.http_port
         self._tls = tls.http_server(settings)
         app = web.Application(client_max_size=limits.MESSAGE_BYTES)
+        app.add_routes(page_routes(routes, settings))
         app.add_routes([web.get("/healthz", self._health), web.route("*", "/{path:.*}", self._handle)])
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=1)
 
@@ -64,26 +56,17 @@ class HttpServer:
             return _respond(200, await _printed(route, await route.call(message, who)))
         except Exception as raised:
             error = explain(raised)
-            return _respond(_STATUSES.get(error.status, 500), _error_json(error))
+            return _respond(http_status(error), _error_json(error))
 
     def _route(self, request: web.Request) -> Route:
         if (route := self._routes.get(request.path)) is None:
             raise NotFound(
                 "There is no such method. One is POST /snellen.v1.JobService/ListJobs.", "NO_SUCH_METHOD"
             )
-        # With no key to stop it, a web page could reach this server by a form or by pointing its name here.
-        if not route.door.needs_key and not _is_loopback(request.url.host or ""):
-            raise InvalidArgument("This server answers only to localhost and loopback addresses.", "BAD_HOST")
+        route.door.check_host(request.url.host or "")
         if request.method != "POST" or request.content_type != _JSON:
             raise InvalidArgument(f"Send a POST with the header Content-Type: {_JSON}.")
         return route
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 async def _read(request: web.Request, route: Route) -> bytes:
@@ -136,7 +119,7 @@ async def _stream(request: web.Request, route: Route, message: bytes, who: Princ
 
 def _error_json(error: SnellenError) -> bytes:
     fields: dict[str, Any] = {"status": error.status, "reason": error.reason, "message": str(error)}
-    return orjson.dumps({"error": {"code": _STATUSES.get(error.status, 500), **fields}})
+    return orjson.dumps({"error": {"code": http_status(error), **fields}})
 
 
 def _respond(status: int, body: bytes) -> web.Response:

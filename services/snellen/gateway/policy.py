@@ -8,6 +8,7 @@ class Rule(Flag):
     AUDITED = auto()
     OPERATOR = auto()  # for operators only
     UPLOAD = auto()  # its bytes count against the tenant's quota
+    VOTER = auto()  # also for a voter's key, and for a browser with none
 
 
 _READ, _WRITE, _UPLOAD = Rule.READ, Rule.AUDITED, Rule.UPLOAD
@@ -68,6 +69,24 @@ RULES = {
     "Generate": _WRITE,
     "ScoreAnswers": _WRITE,
     "ComparePairs": _WRITE,
+    # ArenaService. What voters do is kept out of the log, which they could not have deleted.
+    **dict.fromkeys(
+        ("GetArena", "AddTurn", "RetryBattle", "WatchBattle", "GetBattleImage", "CastVote", "GetRankings"),
+        Rule.VOTER,
+    ),
+    "CreateBattle": Rule.VOTER | _UPLOAD,
+    "DeleteVotes": Rule.VOTER | _WRITE,
+    "UpdateArena": _ADMINISTER,
+    "PutContender": _WRITE,
+    "ImportVotes": _ADMINISTER,
+    "ListVotes": _INSPECT,
+    "ListVoters": _INSPECT,
+    "ExcludeVoter": _ADMINISTER,
+    "DrawSample": _ADMINISTER,
+    "GetBlindBattle": _READ,
+    "CastBlindVote": _WRITE,
+    "JudgeSample": _ADMINISTER,
+    "GetAgreement": _READ,
     # ScoringService
     "GetReport": _READ,
     "ListItemResults": _READ,

@@ -45,10 +45,15 @@ class Servicer:
     ) -> AsyncIterator[pb.GenerateResponse]:
         check_text("The instruction", request.instruction, limits.PROMPT_CHARS)
         check_count("images", request.images, limits.IMAGES_PER_ITEM)
+        check_count("history", request.history, limits.TURNS)
+        for turn in request.history:
+            check_text("An earlier question", turn.question, limits.PROMPT_CHARS)
+            check_text("An earlier answer", turn.answer, limits.ANSWER_CHARS)
         lane = await self._lane(who, request.model)
         model, sealed = copy_of(lane.model), lane.sealed
         shown = await pictures.fit(await pictures.inline(request.images), model.sampling.max_image_side)
-        prompt = Prompt(request.instruction or DEFAULT_INSTRUCTION, shown)
+        history = tuple((turn.question, turn.answer) for turn in request.history)
+        prompt = Prompt(request.instruction or DEFAULT_INSTRUCTION, shown, history=history)
         if model.endpoint:
             async with self._node.database.connect() as connection:
                 named = await endpoints.get_named(connection, model.endpoint)
@@ -67,10 +72,12 @@ class Servicer:
     async def _ask_worker(self, who: Principal, lane: NewLane, prompt: Prompt) -> str:
         """Only its own workers can reach a hosted model, so its answer comes whole."""
         subject = items.inline_input(prompt.text, pictures=pictures.as_input(prompt.pictures))
+        subject["history"] = list(prompt.history)
         position = NewPosition(0, subject, [NewCall("model", "answer", Kind.ANSWER)])
         run = await run_batch(self._node, who, [lane], [position])
         async with self._node.database.connect() as connection:
             (done,) = await calls.read(connection, run.id, 0, 1, 1)
+            await runs.delete(connection, [run.id])  # it holds a copy of a person's image and words
         result = done.results["answer", 0, 0]
         assert result
         if result.failed:

@@ -5,6 +5,7 @@ import psycopg
 from snellen.core.errors import AlreadyExists, InvalidArgument, NotFound, PermissionDenied
 from snellen.rubrics import benchmarks
 from snellen.rubrics.store import SQL
+from snellen.runtime.database import Connection
 from snellen.runtime.ledger import endpoints
 from snellen.runtime.node import Node
 from snellen.runtime.principal import OPERATOR, Principal
@@ -30,16 +31,20 @@ async def update(node: Node, who: Principal, request: pb.UpdateBenchmarkRequest)
         changes["default_baseline"] = await _baseline(node, who, benchmark, request.default_baseline)
     if request.visibility:
         changes["visibility"] = pb.Visibility.Name(request.visibility).removeprefix("VISIBILITY_").lower()
-    fields = {
-        name: changes.get(name)
-        for name in ("default_judge", "baseline_job", "default_baseline", "visibility")
-    }
     async with node.database.connect() as connection:
-        try:
-            await SQL["update_benchmark"].run(connection, tenant=who.tenant, name=benchmark.name, **fields)
-        except psycopg.errors.UniqueViolation:
-            raise AlreadyExists(f"Another tenant shares a benchmark named {benchmark.name}.") from None
+        await change(connection, who.tenant, benchmark.name, changes)
         return await benchmarks.get(connection, who.tenant, request.benchmark)
+
+
+async def change(connection: Connection, tenant: str, name: str, changes: dict[str, str]) -> None:
+    fields = {
+        each: changes.get(each)
+        for each in ("default_judge", "baseline_job", "default_baseline", "visibility")
+    }
+    try:
+        await SQL["update_benchmark"].run(connection, tenant=tenant, name=name, **fields)
+    except psycopg.errors.UniqueViolation:
+        raise AlreadyExists(f"Another tenant shares a benchmark named {name}.") from None
 
 
 async def _endpoint(node: Node, name: str) -> None:

@@ -21,6 +21,7 @@ from snellen.runtime.settings import Settings
 from snellen.v1.model_pb2 import Model
 
 log = logging.getLogger(__name__)
+UP_HOST = "up"
 
 
 class Node:
@@ -39,6 +40,11 @@ class Node:
         self._trusted = Sessions()
         self.sessions = Sessions(self.guard) if self.guard else self._trusted  # for addresses that users give
         self._tasks: set[asyncio.Task[None]] = set()
+
+    @property
+    def is_lasting(self) -> bool:
+        """False for a command's own stack, which should start no work that nobody asked it for."""
+        return self.host in ("", UP_HOST)
 
     def backend(self, model: Model, adaptations: Iterable[str] = (), *, named: bool) -> Backend:
         """A named endpoint's address is the operator's, and so may be a private one."""

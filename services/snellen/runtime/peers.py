@@ -9,7 +9,7 @@ from snellen.runtime import tls
 from snellen.runtime.principal import SERVICE, Principal, to_headers
 from snellen.runtime.settings import ROLES, Settings
 from snellen.runtime.status import CHANNEL_OPTIONS, from_status
-from snellen.v1 import jobs_pb2_grpc, rubrics_pb2_grpc, scoring_pb2_grpc
+from snellen.v1 import arena_pb2_grpc, inference_pb2_grpc, jobs_pb2_grpc, rubrics_pb2_grpc, scoring_pb2_grpc
 from snellen.v1.rubrics_pb2 import Benchmark, GetBenchmarkRequest
 
 _TIMEOUT = 300
@@ -33,6 +33,8 @@ class Peers:
             for role in ROLES
             if role != "gateway"
         }
+        self.arena = arena_pb2_grpc.ArenaServiceStub(self.channels["arena"])
+        self.inference = inference_pb2_grpc.InferenceServiceStub(self.channels["inference"])
         self.jobs = jobs_pb2_grpc.JobServiceStub(self.channels["jobs"])
         self.rubrics = rubrics_pb2_grpc.RubricServiceStub(self.channels["rubrics"])
         self.scoring = scoring_pb2_grpc.ScoringServiceStub(self.channels["scoring"])
@@ -50,6 +52,18 @@ class Peers:
             return await method(request, metadata=headers, timeout=_TIMEOUT)
         except grpc.aio.AioRpcError as error:
             raise from_status(error, _service_of(request)) from None
+
+    async def stream(
+        self, method: "grpc.aio.UnaryStreamMultiCallable[Request, Response]", request: Request, tenant: str
+    ) -> AsyncIterator[Response]:
+        call = method(request, metadata=to_headers(Principal(tenant, SERVICE), self._settings))
+        try:
+            async for response in call:
+                yield response
+        except grpc.aio.AioRpcError as error:
+            raise from_status(error, _service_of(request)) from None
+        finally:
+            call.cancel()
 
     async def pages(
         self, method: "grpc.aio.UnaryUnaryMultiCallable[Request, Response]", request: Request, tenant: str

@@ -4,13 +4,15 @@ import asyncio
 import base64
 from collections import OrderedDict
 from collections.abc import Sequence
+from contextlib import suppress
 
 from snellen.core import images, limits
-from snellen.core.calls import Input
+from snellen.core.calls import ARENA, Input
 from snellen.core.chat import Picture
 from snellen.core.errors import NotFound
 from snellen.runtime.peers import Peers
-from snellen.v1.rubrics_pb2 import BatchGetImagesRequest
+from snellen.v1.arena_pb2 import GetBattleImageRequest
+from snellen.v1.rubrics_pb2 import BatchGetImagesRequest, Image
 
 _CACHE_BYTES = 64 * limits.MIB
 _BATCH = 16
@@ -58,23 +60,32 @@ class Pictures:
         if self._wanted.get(source) is hashes:
             del self._wanted[source]
         while hashes:
-            request = BatchGetImagesRequest(revision=source[1], sha256=hashes)
             try:
-                response = await self._peers.ask(self._peers.rubrics.BatchGetImages, request, source[0])
+                found = await self._leading(source, hashes)
             except Exception as error:
                 for sha in hashes:
                     self._fetches.pop((source, sha)).set_result(error)
                 return
-            for image in response.images:
+            for image in found:
                 if image.pictures:
                     self._keep(
                         (source, image.sha256), [Picture(p.media_type, p.data) for p in image.pictures]
                     )
                 else:
-                    self._fetches.pop((source, image.sha256)).set_result(
-                        NotFound("The benchmark's image is gone.")
-                    )
-            hashes = hashes[len(response.images) :]
+                    self._fetches.pop((source, image.sha256)).set_result(NotFound("The image is gone."))
+            hashes = hashes[len(found) :]
+
+    async def _leading(self, source: _Source, hashes: list[str]) -> Sequence[Image]:
+        (tenant, revision), peers = source, self._peers
+        if revision != ARENA:
+            request = BatchGetImagesRequest(revision=revision, sha256=hashes)
+            return (await peers.ask(peers.rubrics.BatchGetImages, request, tenant)).images
+        image = Image(sha256=hashes[0])
+        with suppress(NotFound):
+            image.pictures.append(
+                await peers.ask(peers.arena.GetBattleImage, GetBattleImageRequest(image=hashes[0]), tenant)
+            )
+        return [image]
 
     def _keep(self, key: _Key, pictures: list[Picture]) -> None:
         self._fetches[key].set_result(pictures)

@@ -11,7 +11,7 @@ from snellen.core.errors import PermissionDenied, Unauthenticated
 from snellen.runtime.settings import Settings
 
 DEFAULT_TENANT = "default"
-VENDOR, INTERNAL, OPERATOR = "vendor", "internal", "operator"
+VOTER, VENDOR, INTERNAL, OPERATOR = "voter", "vendor", "internal", "operator"
 SERVICE = "service"  # a role working for a tenant; no key has it
 _KEY_HEADER, _PRINCIPAL_HEADER = "snellen-internal-key-bin", "snellen-principal-bin"
 
@@ -23,10 +23,16 @@ class Principal:
     quotas: dict[str, int] = field(default_factory=dict)
     key_id: str = ""
     key_name: str = ""
+    browser: str = ""  # tells voters with no key apart
 
     @property
     def is_vendor(self) -> bool:
-        return self.role == VENDOR
+        """A voter is trusted no further."""
+        return self.role in (VENDOR, VOTER)
+
+    @property
+    def is_visitor(self) -> bool:
+        return self.role == VOTER and not self.key_id
 
     def refuse_hidden(self, hidden: bool, what: str) -> None:
         if hidden and self.is_vendor:

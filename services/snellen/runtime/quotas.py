@@ -6,7 +6,8 @@ from snellen.runtime.ledger import runs
 from snellen.runtime.principal import Principal
 
 JUDGE_CALLS, UPLOADS = "judge_calls_per_day", "upload_megabytes_per_day"
-_UNITS = {JUDGE_CALLS: (1, "judge calls"), UPLOADS: (1_000_000, "MB of uploads")}
+MESSAGES = "arena_messages_per_day"
+_UNITS = {JUDGE_CALLS: (1, "judge calls"), UPLOADS: (1_000_000, "MB of uploads"), MESSAGES: (1, "messages")}
 _BOOK = Query(
     """insert into bookings (tenant, day, quota, amount)
     values (%(tenant)s, (now() at time zone 'utc')::date, %(quota)s, %(amount)s)

@@ -2,7 +2,16 @@
 
 from google.protobuf.descriptor import ServiceDescriptor
 
-from snellen.v1 import admin_pb2, builds_pb2, inference_pb2, jobs_pb2, judging_pb2, rubrics_pb2, scoring_pb2
+from snellen.v1 import (
+    admin_pb2,
+    arena_pb2,
+    builds_pb2,
+    inference_pb2,
+    jobs_pb2,
+    judging_pb2,
+    rubrics_pb2,
+    scoring_pb2,
+)
 
 SERVICES: dict[ServiceDescriptor, str] = {
     service: role
@@ -14,6 +23,7 @@ SERVICES: dict[ServiceDescriptor, str] = {
         (inference_pb2, "inference"),
         (judging_pb2, "judging"),
         (scoring_pb2, "scoring"),
+        (arena_pb2, "arena"),
     )
     for service in module.DESCRIPTOR.services_by_name.values()
 }

@@ -8,7 +8,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from snellen.core.errors import InvalidArgument
 
-ROLES = ("gateway", "jobs", "rubrics", "inference", "judging", "scoring")
+ROLES = ("gateway", "jobs", "rubrics", "inference", "judging", "scoring", "arena")
 
 
 class Settings(BaseSettings):
@@ -35,8 +35,10 @@ class Settings(BaseSettings):
     inference_address: str = "127.0.0.1:7403"
     judging_address: str = "127.0.0.1:7404"
     scoring_address: str = "127.0.0.1:7405"
+    arena_address: str = "127.0.0.1:7406"
     listen_host: str = "127.0.0.1"
     http_port: int = Field(default=7480, ge=1, le=65535)
+    proxies: int = Field(default=0, ge=0)
 
     local_models: str = ""
     lease_seconds: float = Field(default=30, ge=1)

@@ -9,11 +9,12 @@ from snellen.core import limits
 from snellen.core.checks import check_count, check_range
 from snellen.core.errors import FailedPrecondition
 from snellen.core.stats import benchmark_checks, correlation
+from snellen.formats import ratings
+from snellen.formats.estimates import metric_message
 from snellen.runtime.node import Node
 from snellen.runtime.principal import Principal
-from snellen.scoring import judged, rankings, ratings
+from snellen.scoring import judged, rankings
 from snellen.scoring.judged import Judged
-from snellen.scoring.metrics import metric_message
 from snellen.scoring.rankings import Entry
 from snellen.v1 import leaderboard_pb2 as pb
 from snellen.v1.rubrics_pb2 import VISIBILITY_HIDDEN

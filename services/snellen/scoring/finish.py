@@ -5,6 +5,7 @@ from collections import OrderedDict
 from dataclasses import dataclass, field
 
 from snellen.core.stats.gate import Verdict
+from snellen.formats.estimates import verdict_agreement
 from snellen.runtime import models
 from snellen.runtime.ledger import calls, lanes, runs
 from snellen.runtime.ledger.records import Run, RunState
@@ -12,7 +13,6 @@ from snellen.runtime.messages import to_jsonb
 from snellen.runtime.node import Node
 from snellen.scoring import gate, judged, report, store
 from snellen.scoring.evidence import Evidence
-from snellen.scoring.metrics import verdict_agreement
 from snellen.v1.jobs_pb2 import Job
 
 _REMEMBERED = 64

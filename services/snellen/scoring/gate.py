@@ -8,8 +8,8 @@ from statistics import fmean
 from snellen.core.checks import check_range
 from snellen.core.errors import FailedPrecondition
 from snellen.core.stats import gate
+from snellen.formats.estimates import metric_message
 from snellen.scoring.judged import Judged, scored, tallies
-from snellen.scoring.metrics import metric_message
 from snellen.v1 import report_pb2 as pb
 from snellen.v1.jobs_pb2 import GateSpec
 from snellen.v1.model_pb2 import GivenAnswers

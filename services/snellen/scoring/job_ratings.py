@@ -7,11 +7,11 @@ from snellen.core.checks import check_count
 from snellen.core.errors import FailedPrecondition, InvalidArgument
 from snellen.core.stats import style
 from snellen.core.stats.games import Game, Games
+from snellen.formats.ratings import rate_games
 from snellen.runtime.ledger import calls
 from snellen.runtime.node import Node
 from snellen.scoring import store
 from snellen.scoring.evidence import matches_of
-from snellen.scoring.ratings import rate_games
 from snellen.v1.jobs_pb2 import Job
 from snellen.v1.ratings_pb2 import RateModelsRequest, Ratings
 

@@ -11,12 +11,12 @@ from snellen.core.chat import Outcome
 from snellen.core.stats import correlation, pairwise
 from snellen.core.stats.intervals import Metric
 from snellen.core.stats.rubric_scores import gated_score, item_scores, rubric_metrics
+from snellen.formats.estimates import metric_message
 from snellen.runtime.backends.chat_requests import describe_adaptation
 from snellen.runtime.ledger.lanes import Lane
 from snellen.scoring import gate
 from snellen.scoring.evidence import Evidence, Match
 from snellen.scoring.judged import Judged, scored, tallies
-from snellen.scoring.metrics import metric_message
 from snellen.v1 import report_pb2 as pb
 from snellen.v1.jobs_pb2 import Job
 

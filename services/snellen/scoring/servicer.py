@@ -2,11 +2,12 @@
 
 import asyncio
 
+from snellen.formats import ratings
 from snellen.runtime.node import Node
 from snellen.runtime.owner import Owner
 from snellen.runtime.principal import Principal
 from snellen.runtime.role import Role
-from snellen.scoring import checks, gate, hidden, job_ratings, judged, rankings, ratings, results, store
+from snellen.scoring import checks, gate, hidden, job_ratings, judged, rankings, results, store
 from snellen.scoring.finish import Finisher
 from snellen.v1 import leaderboard_pb2, ratings_pb2
 from snellen.v1 import scoring_pb2 as pb

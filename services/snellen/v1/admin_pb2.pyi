@@ -33,6 +33,8 @@ class _KeyRoleEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_KeyRole.Value
     """Has neither restriction."""
     KEY_ROLE_OPERATOR: _KeyRole.ValueType  # 3
     """Can also administer the service, and act for any tenant by naming it in the header snellen-tenant."""
+    KEY_ROLE_VOTER: _KeyRole.ValueType  # 4
+    """Can only take part in the arena."""
 
 class KeyRole(_KeyRole, metaclass=_KeyRoleEnumTypeWrapper): ...
 
@@ -43,6 +45,8 @@ KEY_ROLE_INTERNAL: KeyRole.ValueType  # 2
 """Has neither restriction."""
 KEY_ROLE_OPERATOR: KeyRole.ValueType  # 3
 """Can also administer the service, and act for any tenant by naming it in the header snellen-tenant."""
+KEY_ROLE_VOTER: KeyRole.ValueType  # 4
+"""Can only take part in the arena."""
 Global___KeyRole: _TypeAlias = KeyRole  # noqa: Y015
 
 @_typing.final

@@ -141,6 +141,7 @@ class BuildSpec(_message.Message):
     BENCHMARK_FIELD_NUMBER: _builtins.int
     IMAGES_FIELD_NUMBER: _builtins.int
     REFRESH_FIELD_NUMBER: _builtins.int
+    CURATION_FIELD_NUMBER: _builtins.int
     JURY_FIELD_NUMBER: _builtins.int
     WRITER_FIELD_NUMBER: _builtins.int
     POOL_FIELD_NUMBER: _builtins.int
@@ -176,6 +177,12 @@ class BuildSpec(_message.Message):
         """The benchmark's own items, which keep their rubrics and gain Easy-Wrong ones."""
 
     @_builtins.property
+    def curation(self) -> Global___Curation:
+        """The arena's battles, for a pairwise benchmark. For operators only; it takes no other field but
+        `benchmark` and `max_cost`.
+        """
+
+    @_builtins.property
     def jury(self) -> _containers.RepeatedCompositeFieldContainer[_model_pb2.Model]:
         """2 to 9 different models, usually three. They caption the images and review each other's captions."""
 
@@ -207,6 +214,7 @@ class BuildSpec(_message.Message):
         benchmark: _builtins.str = ...,
         images: Global___StagedImages | None = ...,
         refresh: Global___Refresh | None = ...,
+        curation: Global___Curation | None = ...,
         jury: _abc.Iterable[_model_pb2.Model] | None = ...,
         writer: _model_pb2.Model | None = ...,
         pool: _abc.Iterable[_model_pb2.Model] | None = ...,
@@ -220,13 +228,13 @@ class BuildSpec(_message.Message):
         max_easy_wrong: _builtins.int = ...,
         max_cost: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_cost", b"_max_cost", "images", b"images", "judge", b"judge", "max_cost", b"max_cost", "refresh", b"refresh", "source", b"source", "writer", b"writer"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_cost", b"_max_cost", "curation", b"curation", "images", b"images", "judge", b"judge", "max_cost", b"max_cost", "refresh", b"refresh", "source", b"source", "writer", b"writer"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_cost", b"_max_cost", "benchmark", b"benchmark", "domains", b"domains", "images", b"images", "judge", b"judge", "jury", b"jury", "keep_all", b"keep_all", "max_cost", b"max_cost", "max_easy_wrong", b"max_easy_wrong", "min_rating", b"min_rating", "no_review", b"no_review", "pool", b"pool", "pool_jobs", b"pool_jobs", "quorum", b"quorum", "refresh", b"refresh", "source", b"source", "writer", b"writer"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_cost", b"_max_cost", "benchmark", b"benchmark", "curation", b"curation", "domains", b"domains", "images", b"images", "judge", b"judge", "jury", b"jury", "keep_all", b"keep_all", "max_cost", b"max_cost", "max_easy_wrong", b"max_easy_wrong", "min_rating", b"min_rating", "no_review", b"no_review", "pool", b"pool", "pool_jobs", b"pool_jobs", "quorum", b"quorum", "refresh", b"refresh", "source", b"source", "writer", b"writer"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__max_cost: _TypeAlias = _typing.Literal["max_cost"]  # noqa: Y015
     _WhichOneofArgType__max_cost: _TypeAlias = _typing.Literal["_max_cost", b"_max_cost"]  # noqa: Y015
-    _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["images", "refresh"]  # noqa: Y015
+    _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["images", "refresh", "curation"]  # noqa: Y015
     _WhichOneofArgType_source: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_cost) -> _WhichOneofReturnType__max_cost | None: ...
@@ -303,6 +311,57 @@ class Refresh(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Refresh: _TypeAlias = Refresh  # noqa: Y015
+
+@_typing.final
+class Curation(_message.Message):
+    """It publishes NAME for every tenant, and NAME-hidden as a hidden benchmark."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MODERATOR_FIELD_NUMBER: _builtins.int
+    MODERATION_API_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    HIDDEN_SHARE_FIELD_NUMBER: _builtins.int
+    BASELINE_FIELD_NUMBER: _builtins.int
+    moderation_api: _builtins.bool
+    """Whether that is OpenAI's moderation API rather than a chat model. Default: if its name or its URL has
+    the word "moderation".
+    """
+    size: _builtins.int
+    """Items in both parts together. Default 500."""
+    hidden_share: _builtins.float
+    """Each item's chance of being hidden. Default 0.2."""
+    @_builtins.property
+    def moderator(self) -> _model_pb2.Model:
+        """Finds unsafe images and questions."""
+
+    @_builtins.property
+    def baseline(self) -> _model_pb2.Model:
+        """If given, it answers each item once, and its answers are the benchmark's baseline."""
+
+    def __init__(
+        self,
+        *,
+        moderator: _model_pb2.Model | None = ...,
+        moderation_api: _builtins.bool | None = ...,
+        size: _builtins.int = ...,
+        hidden_share: _builtins.float | None = ...,
+        baseline: _model_pb2.Model | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_hidden_share", b"_hidden_share", "_moderation_api", b"_moderation_api", "baseline", b"baseline", "hidden_share", b"hidden_share", "moderation_api", b"moderation_api", "moderator", b"moderator"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_hidden_share", b"_hidden_share", "_moderation_api", b"_moderation_api", "baseline", b"baseline", "hidden_share", b"hidden_share", "moderation_api", b"moderation_api", "moderator", b"moderator", "size", b"size"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__hidden_share: _TypeAlias = _typing.Literal["hidden_share"]  # noqa: Y015
+    _WhichOneofArgType__hidden_share: _TypeAlias = _typing.Literal["_hidden_share", b"_hidden_share"]  # noqa: Y015
+    _WhichOneofReturnType__moderation_api: _TypeAlias = _typing.Literal["moderation_api"]  # noqa: Y015
+    _WhichOneofArgType__moderation_api: _TypeAlias = _typing.Literal["_moderation_api", b"_moderation_api"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__hidden_share) -> _WhichOneofReturnType__hidden_share | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__moderation_api) -> _WhichOneofReturnType__moderation_api | None: ...
+
+Global___Curation: _TypeAlias = Curation  # noqa: Y015
 
 @_typing.final
 class Domain(_message.Message):
@@ -502,6 +561,7 @@ class Draft(_message.Message):
     REVIEW_FIELD_NUMBER: _builtins.int
     FIXED_RUBRICS_FIELD_NUMBER: _builtins.int
     FAILURES_FIELD_NUMBER: _builtins.int
+    FINGERPRINT_FIELD_NUMBER: _builtins.int
     position: _builtins.int
     """Its place in the build, from 0."""
     state: Global___DraftState.ValueType
@@ -515,6 +575,8 @@ class Draft(_message.Message):
     guided_by: _builtins.str
     """The domain whose guidance applies. It differs from the item's where that has none."""
     split_jury: _builtins.bool
+    fingerprint: _builtins.bytes
+    """In a curation, its image's perceptual hash."""
     @_builtins.property
     def item(self) -> _rubrics_pb2.Item:
         """With the rubrics that it has so far. Its golden caption is the reference answer "golden"."""
@@ -564,10 +626,11 @@ class Draft(_message.Message):
         review: Global___Review | None = ...,
         fixed_rubrics: _abc.Iterable[_builtins.str] | None = ...,
         failures: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        fingerprint: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["item", b"item", "review", b"review"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "complexity", b"complexity", "dropped_rubrics", b"dropped_rubrics", "failures", b"failures", "fixed_rubrics", b"fixed_rubrics", "guided_by", b"guided_by", "informativeness", b"informativeness", "item", b"item", "notes", b"notes", "pool", b"pool", "position", b"position", "reason", b"reason", "review", b"review", "split_jury", b"split_jury", "state", b"state", "step", b"step"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "complexity", b"complexity", "dropped_rubrics", b"dropped_rubrics", "failures", b"failures", "fingerprint", b"fingerprint", "fixed_rubrics", b"fixed_rubrics", "guided_by", b"guided_by", "informativeness", b"informativeness", "item", b"item", "notes", b"notes", "pool", b"pool", "position", b"position", "reason", b"reason", "review", b"review", "split_jury", b"split_jury", "state", b"state", "step", b"step"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from snellen.core.errors import InvalidArgument
 from snellen.core.stats import sandwich
@@ -40,7 +41,7 @@ def measure(answer: str) -> tuple[int, ...]:
 
 
 def contrasts(games: Games, styles: Styles) -> Floats:
-    """[game, feature]: 3 (a - b) / (a + b), which is 1 when a has twice as much as b."""
+    """[game, feature]"""
     questions = [games.question.names[code] for code in games.question.codes.tolist()]
     if "" in questions:
         raise InvalidArgument("Style control needs a question_id on every vote, to find its two answers.")
@@ -54,6 +55,12 @@ def contrasts(games: Games, styles: Styles) -> Floats:
         raise InvalidArgument(
             f"Style control needs both answers of a game, but {model!r} has none for question {question!r}."
         ) from None
+    return contrast(a, b)
+
+
+def contrast(first: ArrayLike, second: ArrayLike) -> Floats:
+    """3 (a - b) / (a + b), which is 1 when a has twice as much as b."""
+    a, b = np.asarray(first), np.asarray(second)
     return np.asarray(3 * (a - b) / np.maximum(a + b, 1))
 
 

@@ -19,6 +19,10 @@ STEP_NAMES = {
     "merge": "Merging",
     "rubric_review": "Review of rubrics",
     "second_check": "Checks of edits",
+    "moderation": "Moderation",
+    "duplicates": "Near-duplicates",
+    "sampling": "Sampling",
+    "baseline_answer": "Baseline's answers",
 }
 
 

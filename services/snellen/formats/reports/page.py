@@ -63,6 +63,18 @@ def _hash(text: str) -> str:
     return "sha256-" + base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
 
 
+def summary_of(report: Report) -> dict[str, Any]:
+    """What summary.html shows."""
+    return {
+        "report": report,
+        "title": sections.title_of(report),
+        "cautions": sections.cautions(report),
+        "sections": sections.sections_of(report),
+        "verdict": sections.verdict_of(report.gate) if report.HasField("gate") else "",
+        "domains": [(name, scores) for name, scores in sorted(report.domains.items()) if scores.scored],
+    }
+
+
 def render(
     report: Report, results: Sequence[ItemResult], pictures_of: Callable[[str], Sequence[bytes]]
 ) -> str:
@@ -74,15 +86,15 @@ def render(
         "images": {sha: [_thumbnail(picture, side) for picture in pictures_of(sha)] for sha in hashes},
     }
     script = (_HERE / "page.js").read_text(encoding="utf-8")
-    templates = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
-    return templates.from_string((_HERE / "page.html").read_text(encoding="utf-8")).render(
-        report=report,
-        title=sections.title_of(report),
-        cautions=sections.cautions(report),
-        sections=sections.sections_of(report),
-        verdict=sections.verdict_of(report.gate) if report.HasField("gate") else "",
-        interval=sections.interval,
-        domains=[(name, scores) for name, scores in sorted(report.domains.items()) if scores.scored],
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_HERE),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    templates.globals["interval"] = sections.interval
+    return templates.get_template("page.html").render(
+        **summary_of(report),
         style=(_HERE / "page.css").read_text(encoding="utf-8"),
         script=script,
         script_hash=_hash(script),

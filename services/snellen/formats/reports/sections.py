@@ -16,6 +16,15 @@ METRIC_NAMES = {
     "atomic_accuracy": "Atomic accuracy",
     "reliability_gap": "Reliability gap",
 }
+STAGE_NAMES = {
+    "probe": "Probes",
+    "answer": "Answers",
+    "baseline_answer": "Baseline's answers",
+    "against_answer": "Reference's answers",
+    "rubric": "Rubric verdicts",
+    "pairwise": "Pairwise verdicts",
+    "against_rubric": "Reference's verdicts",
+}
 _SHOWN_RUBRICS = 10
 
 

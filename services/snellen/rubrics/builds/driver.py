@@ -1,8 +1,9 @@
 """Each time a build's calls have drained: moves its drafts on, and then pauses it or publishes."""
 
-from snellen.rubrics import imports
-from snellen.rubrics.builds import pipeline, store
-from snellen.rubrics.builds.steps import GOLDEN, Context
+from snellen.core import limits
+from snellen.rubrics import defaults, imports
+from snellen.rubrics.builds import curation, pipeline, store
+from snellen.rubrics.builds.steps import GOLDEN, Context, Step
 from snellen.rubrics.builds.store import SQL
 from snellen.runtime.database import Connection, Row
 from snellen.runtime.ledger import calls, runs
@@ -18,21 +19,48 @@ async def step(node: Node, run: Run) -> None:
         return
     async with node.database.connect() as connection:
         row = await store.find(connection, run.tenant, run.id)
-    context, start = store.context_of(row), 0
+    context = store.context_of(row)
+    while gathering := await _sweep(node, row, context):
+        await _gather(node, row, context, gathering)
+
+
+async def _sweep(node: Node, row: Row, context: Context) -> Step | None:
+    """Returns the step at which all drafts wait for each other, if they do."""
+    build_id, start = row["id"], 0
     while True:
         async with node.database.transaction() as connection:
-            if (locked := await runs.lock(connection, run.id)).state != RunState.RUNNING:
-                return
-            page = await store.drafts(connection, run.id, start, state="working")
+            if (run := await runs.lock(connection, build_id)).state != RunState.RUNNING:
+                return None
+            page = await store.drafts(connection, build_id, start, state="working")
             if not page:
-                await _conclude(connection, row, context)
-                return
+                return await _conclude(connection, row, context)
             # A stage's last calls can pass the maximum, and nothing else would stop the next stage's first.
-            if await _advance(connection, run.id, context, page) and locked.overspent:
-                await runs.end(connection, run.id, RunState.FAILED, *locked.overspent)
-            wakes = await runs.endpoint_wakes(connection, run.id)
+            if await _advance(connection, build_id, context, page) and run.overspent:
+                await runs.end(connection, build_id, RunState.FAILED, *run.overspent)
+            wakes = await runs.endpoint_wakes(connection, build_id)
         node.broker.send(wakes)
         start = page[-1][0].position + 1
+
+
+async def _gather(node: Node, row: Row, context: Context, step: Step) -> None:
+    assert step.gather
+    async with node.database.connect() as connection:
+        drafts = [
+            draft
+            for draft, _ in await store.drafts(
+                connection, row["id"], 0, limits.BUILD_ITEMS, state="waiting", step=step.name
+            )
+        ]
+    await step.gather(node, row["tenant"], context, drafts)
+    for draft in drafts:
+        if not draft.reason:
+            pipeline.pass_on(context, draft)
+    async with node.database.transaction() as connection:
+        await runs.lock(connection, row["id"])
+        if await store.drafts(
+            connection, row["id"], 0, 1, state="waiting", step=step.name
+        ):  # or another process was first
+            await store.save(connection, row["id"], drafts)
 
 
 async def _advance(
@@ -59,23 +87,46 @@ async def _advance(
     return bool(plans)
 
 
-async def _conclude(connection: Connection, row: Row, context: Context) -> None:
+async def _conclude(connection: Connection, row: Row, context: Context) -> Step | None:
     build_id = row["id"]
     groups = await SQL["count_drafts"].all(connection, id=build_id)
     if any(group["state"] == "working" for group in groups):
-        return
+        return None
     waiting = {group["step"] for group in groups if group["state"] == "waiting"}
-    if first := next((name for name in pipeline.steps_of(context.spec) if name in waiting), None):
-        await SQL["set_review"].run(connection, id=build_id, review=first)
+    if first := next(
+        (step for step in pipeline.steps_of(context.spec).values() if step.name in waiting), None
+    ):
+        if first.gather:
+            return first
+        await SQL["set_review"].run(connection, id=build_id, review=first.name)
         await runs.end(connection, build_id, RunState.PAUSED)
-        return
+        return None
     published = []
     if any(group["state"] == "ready" for group in groups):
         items = [item async for page in store.pages(connection, build_id) for item in _items(context, page)]
-        who = Principal(row["tenant"], row["role"])
-        published = [await imports.publish(connection, who, row["benchmark"], items)]
+        published = await _publish(connection, Principal(row["tenant"], row["role"]), context.spec, items)
     await SQL["set_published"].run(connection, id=build_id, published=published)
     await runs.end(connection, build_id, RunState.FINISHED)
+    return None
+
+
+async def _publish(
+    connection: Connection, who: Principal, spec: pb.BuildSpec, items: list[Item]
+) -> list[str]:
+    if not spec.HasField("curation"):
+        return [await imports.publish(connection, who, spec.benchmark, items)]
+    published = []
+    for hidden, visibility in ((False, "published"), (True, "hidden")):
+        if part := [item for item in items if curation.is_hidden(spec.curation, item) == hidden]:
+            name = spec.benchmark + curation.HIDDEN_SUFFIX * hidden
+            published.append(await imports.publish(connection, who, name, part))
+            baseline = (
+                f"reference:{spec.curation.baseline.name}" if spec.curation.HasField("baseline") else ""
+            )
+            await defaults.change(
+                connection, who.tenant, name, {"visibility": visibility, "default_baseline": baseline}
+            )
+    return published
 
 
 def _items(context: Context, drafts: list[pb.Draft]) -> list[Item]:

@@ -1,21 +1,17 @@
 """Moves one draft through the steps."""
 
-from snellen.core import limits
-from snellen.rubrics.builds import captions, checking, writing
-from snellen.rubrics.builds.steps import CallFailed, Context, Dropped, Plan, Results, Step
+from snellen.rubrics.builds import captions, checking, curation, writing
+from snellen.rubrics.builds.steps import CallFailed, Context, Dropped, Plan, Results, Step, drop
 from snellen.v1 import builds_pb2 as pb
 
 READ = "read"
 REVIEWS = {"caption_review": pb.REVIEW_KIND_CAPTIONS, "rubric_review": pb.REVIEW_KIND_RUBRICS}
 _FROM_IMAGES = {step.name: step for step in (Step(READ), *captions.STEPS, *writing.STEPS, *checking.STEPS)}
+_FROM_BATTLES = {step.name: step for step in (Step(READ), *curation.STEPS)}
 
 
 def steps_of(spec: pb.BuildSpec) -> dict[str, Step]:
-    return _FROM_IMAGES
-
-
-def drop(draft: pb.Draft, reason: str) -> None:
-    draft.state, draft.reason = pb.DRAFT_STATE_DROPPED, reason[: limits.METADATA_CHARS]
+    return _FROM_BATTLES if spec.HasField("curation") else _FROM_IMAGES
 
 
 def pass_on(context: Context, draft: pb.Draft) -> None:
@@ -29,7 +25,7 @@ def advance(context: Context, draft: pb.Draft, results: Results | None) -> Plan 
     try:
         while draft.state == pb.DRAFT_STATE_WORKING:
             step = steps_of(context.spec)[draft.step]
-            if results is None and step.waits(context, draft):
+            if results is None and (step.gather or step.waits(context, draft)):
                 draft.state = pb.DRAFT_STATE_WAITING
             elif results is None and (plan := step.plan(context, draft)):
                 return plan

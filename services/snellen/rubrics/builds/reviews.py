@@ -4,7 +4,7 @@ from snellen.core import limits
 from snellen.core.checks import check_count, check_text
 from snellen.core.errors import FailedPrecondition, InvalidArgument
 from snellen.rubrics.builds import pipeline, store, views
-from snellen.rubrics.builds.steps import GOLDEN, Context
+from snellen.rubrics.builds.steps import GOLDEN, Context, drop
 from snellen.rubrics.builds.store import SQL
 from snellen.rubrics.builds.writing import drop_rubric, new_rubrics, next_id
 from snellen.runtime import quotas
@@ -86,7 +86,7 @@ async def end_pause(
         for draft in page:
             unsettled = draft.split_jury and request.review == pb.REVIEW_KIND_CAPTIONS
             if not draft.review.decision and (request.undecided == pb.UNDECIDED_DROP or unsettled):
-                pipeline.drop(draft, "Nobody reviewed it.")
+                drop(draft, "Nobody reviewed it.")
             else:
                 _apply(context, draft)
         await store.save(connection, row["id"], page)
@@ -98,7 +98,7 @@ def _apply(context: Context, draft: pb.Draft) -> None:
     review = copy_of(draft.review)
     draft.ClearField("review")
     if review.decision == pb.DECISION_REJECT:
-        pipeline.drop(draft, f"Rejected by {review.reviewer}.")
+        drop(draft, f"Rejected by {review.reviewer}.")
         return
     if review.decision and draft.step == "rubric_review":
         _accept_rubrics(draft, review)

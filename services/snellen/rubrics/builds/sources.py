@@ -1,24 +1,26 @@
 """A build's first drafts: its items, with the answers that stored jobs gave to them."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
 
 from snellen.core import limits
+from snellen.core.calls import ARENA
 from snellen.core.checks import check_text
 from snellen.core.errors import FailedPrecondition, InvalidArgument, PermissionDenied
 from snellen.rubrics import benchmarks, imports
 from snellen.rubrics.builds import pipeline, specs
 from snellen.rubrics.builds.captions import needs_jury
-from snellen.rubrics.builds.steps import golden
+from snellen.rubrics.builds.steps import drop, golden
 from snellen.rubrics.builds.writing import add_to_pool
 from snellen.rubrics.store import SQL
 from snellen.runtime.database import Connection
 from snellen.runtime.items import input_hash
 from snellen.runtime.messages import from_dict
 from snellen.runtime.node import Node
-from snellen.runtime.principal import Principal
+from snellen.runtime.principal import OPERATOR, Principal
 from snellen.v1 import builds_pb2 as pb
 from snellen.v1 import jobs_pb2, results_pb2
+from snellen.v1.arena_pb2 import ListVotesRequest, Vote
 from snellen.v1.rubrics_pb2 import RUBRIC_KIND_EASY_WRONG, Item
 from snellen.v1.scoring_pb2 import ListItemResultsRequest
 
@@ -35,6 +37,10 @@ class Source:
 async def revision_of(connection: Connection, who: Principal, spec: pb.BuildSpec) -> str:
     if spec.HasField("images"):
         return await imports.freeze(connection, who.tenant, spec.images.import_id, spec.images.item_count)
+    if spec.HasField("curation"):
+        if who.role != OPERATOR:
+            raise PermissionDenied("Only an operator can curate the arena's battles.")
+        return ARENA
     row, revision = await benchmarks.find(connection, who.tenant, spec.benchmark)
     if row["tenant"] != who.tenant:
         raise PermissionDenied(f"{spec.benchmark} belongs to another tenant.")
@@ -55,7 +61,34 @@ async def newer_jobs(node: Node, tenant: str, benchmark: str) -> list[str]:
     return found[: limits.POOL_ANSWERS]
 
 
+async def _battles(node: Node, tenant: str) -> Source:
+    request = ListVotesRequest(only_battles=True, page_size=limits.PAGE_SIZE)
+    latest: deque[Vote] = deque(maxlen=limits.BUILD_ITEMS)
+    async for page in node.peers.pages(node.peers.arena.ListVotes, request, tenant):
+        latest += page.votes
+    if not latest:
+        raise FailedPrecondition("The arena has no voted battle yet. Imported votes have no images.")
+    source = Source(ARENA, [])
+    for position, vote in enumerate(latest):
+        item = Item(id=vote.id, images=[vote.image], instruction=vote.question, domain=vote.domain)
+        if vote.category:
+            item.metadata["category"] = vote.category
+        draft = pb.Draft(item=item, position=position, state=pb.DRAFT_STATE_WORKING, step=pipeline.READ)
+        draft.fingerprint = vote.fingerprint
+        if vote.left_out == "excluded_voter":
+            drop(draft, "Its voter is excluded.")
+        source.drafts.append(draft)
+    if unlabelled := sum(not vote.category for vote in latest):
+        source.warnings.append(
+            f"Battles with no category, which are sampled as one: {unlabelled:,}. "
+            "`snellen arena set --labeller NAME` has them labelled."
+        )
+    return source
+
+
 async def load(node: Node, who: Principal, spec: pb.BuildSpec, revision: str) -> Source:
+    if revision == ARENA:
+        return await _battles(node, who.tenant)
     async with node.database.connect() as connection:
         rows = await SQL["list_items"].all(
             connection, tenant=who.tenant, revision=revision, after=-1, limit=limits.BUILD_ITEMS + 1
@@ -79,7 +112,7 @@ async def load(node: Node, who: Principal, spec: pb.BuildSpec, revision: str) ->
             raise InvalidArgument(f"{unread.name!r} is named twice.")
         taken.add(unread.name)
         source.drafts.append(pb.Draft(item=Item(id=unread.name), step=pipeline.READ))
-        pipeline.drop(source.drafts[-1], unread.reason)
+        drop(source.drafts[-1], unread.reason)
     for position, draft in enumerate(source.drafts):
         draft.position = position
     return source

@@ -6,8 +6,10 @@ from snellen.core import limits
 from snellen.core.checks import check_count, check_name, check_range, check_text
 from snellen.core.domains import DOMAINS, Domain, domain_named
 from snellen.core.errors import InvalidArgument
+from snellen.rubrics.builds.curation import HIDDEN_SUFFIX
 from snellen.runtime import models
 from snellen.runtime.database import Connection
+from snellen.runtime.ledger import endpoints
 from snellen.runtime.ledger.records import NewLane
 from snellen.runtime.messages import copy_of, digest, to_dict
 from snellen.runtime.node import Node
@@ -16,7 +18,7 @@ from snellen.v1 import builds_pb2 as pb
 from snellen.v1.jobs_pb2 import JudgePrompts
 from snellen.v1.model_pb2 import Model
 
-_EASY_WRONG = 8
+_EASY_WRONG, _CURATED, _HIDDEN_SHARE = 8, 500, 0.2
 _OWN_DOMAINS = 50  # each is described in the prompt that rates an image
 
 
@@ -36,11 +38,28 @@ def check(spec: pb.BuildSpec) -> None:
     check_range("max_cost", spec.max_cost, 0, 10**12)
     if spec.keep_all and spec.no_review:
         raise InvalidArgument("--keep-all sends images to review, so it cannot go with --no-review.")
+    if spec.HasField("curation"):
+        _check_curation(spec)
+
+
+def _check_curation(spec: pb.BuildSpec) -> None:
+    check_name("The hidden part's name", spec.benchmark + HIDDEN_SUFFIX)
+    check_range("The size", spec.curation.size, 0, limits.BUILD_ITEMS)
+    check_range("The hidden share", spec.curation.hidden_share, 0, 1)
+    if not spec.curation.HasField("moderator"):
+        raise InvalidArgument("A curation needs a moderator: --moderator NAME.")
+    if extra := {field.name for field, _ in spec.ListFields()} - {"benchmark", "curation", "max_cost"}:
+        raise InvalidArgument(f"A curation takes no {min(extra)}.")
 
 
 def _models_of(spec: pb.BuildSpec) -> dict[str, Model]:
     named = {f"juror-{number}": model for number, model in enumerate(spec.jury, 1)}
     named |= {f"pool-{number}": model for number, model in enumerate(spec.pool, 1)}
+    named |= {
+        name: getattr(spec.curation, name)
+        for name in ("moderator", "baseline")
+        if spec.curation.HasField(name)
+    }
     return named | {name: getattr(spec, name) for name in ("writer", "judge") if spec.HasField(name)}
 
 
@@ -57,6 +76,11 @@ def request_hash(spec: pb.BuildSpec, revision: str) -> str:
 
 def fill_in(spec: pb.BuildSpec, default_judge: str) -> None:
     spec.DiscardUnknownFields()
+    if spec.HasField("curation"):
+        spec.curation.size = spec.curation.size or _CURATED
+        if not spec.curation.HasField("hidden_share"):
+            spec.curation.hidden_share = _HIDDEN_SHARE
+        return
     spec.quorum, spec.max_easy_wrong = spec.quorum or len(spec.jury), spec.max_easy_wrong or _EASY_WRONG
     if spec.jury and not spec.HasField("writer"):
         spec.writer.CopyFrom(spec.jury[0])
@@ -94,6 +118,14 @@ async def lanes_of(node: Node, connection: Connection, who: Principal, spec: pb.
         model.CopyFrom(lane.model)
         # One probe tells of an endpoint, whatever its roles.
         lane.probed &= [each.endpoint_id for each in lanes.values()].count(lane.endpoint_id) == 1
+    if moderator := lanes.get("moderator"):
+        model = moderator.model
+        url = (
+            (await endpoints.get_named(connection, model.endpoint)).model.url if model.endpoint else model.url
+        )
+        if not spec.curation.HasField("moderation_api"):
+            spec.curation.moderation_api = not model.local and "moderation" in f"{model.name} {url}".lower()
+        moderator.options["moderation_api"] = spec.curation.moderation_api
     if judge := lanes.get("judge"):
         models.set_judging(judge, JudgePrompts(), rubrics=True, pairs=False, fresh=False)
     if len({lane.endpoint_id for role, lane in lanes.items() if role.startswith("juror")}) < len(spec.jury):

@@ -1,14 +1,16 @@
-"""What a step is. Steps do no I/O: they say which calls a draft needs, and read the results into it."""
+"""What a step is. It says which calls a draft needs, and reads their results into it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from snellen.core import limits
 from snellen.core.calls import Input, Kind, Result
 from snellen.core.domains import Domain
 from snellen.core.forms import Ask
 from snellen.runtime.items import input_of
 from snellen.runtime.ledger.records import CallKey, NewCall
+from snellen.runtime.node import Node
 from snellen.v1 import builds_pb2 as pb
 from snellen.v1.rubrics_pb2 import Item, Rubric
 
@@ -70,7 +72,9 @@ class Step:
     name: str
     plan: Callable[[Context, pb.Draft], Plan | None] = _nothing
     read: Callable[[Context, pb.Draft, Results], None] = _nothing
-    waits: Callable[[Context, pb.Draft], bool | None] = _nothing  # for a person, or for the other drafts
+    waits: Callable[[Context, pb.Draft], bool | None] = _nothing  # for a person
+    # In place of all those, for a step that takes the drafts together. It must be safe to repeat.
+    gather: "Callable[[Node, str, Context, list[pb.Draft]], Awaitable[None]] | None" = None
 
 
 def in_order(results: Results, stage: str) -> list[Result]:
@@ -81,6 +85,10 @@ def needed(result: Result, whose: str) -> Result:
     if result.failed:
         raise CallFailed(f"{whose} failed ({result.cause}): {result.detail}")
     return result
+
+
+def drop(draft: pb.Draft, reason: str) -> None:
+    draft.state, draft.reason = pb.DRAFT_STATE_DROPPED, reason[: limits.METADATA_CHARS]
 
 
 def golden(draft: pb.Draft) -> str:

@@ -1,6 +1,8 @@
 """Builds and their drafts as the API shows them."""
 
 from snellen.core import paging
+from snellen.core.calls import ARENA
+from snellen.core.errors import PermissionDenied
 from snellen.rubrics.builds import pipeline, store
 from snellen.rubrics.builds.steps import GIVEN
 from snellen.rubrics.builds.store import SQL
@@ -10,13 +12,20 @@ from snellen.runtime.ledger import runs
 from snellen.runtime.ledger.records import Run, RunState
 from snellen.runtime.messages import digest, to_dict
 from snellen.runtime.node import Node
-from snellen.runtime.principal import Principal
+from snellen.runtime.principal import OPERATOR, Principal
 from snellen.v1 import builds_pb2 as pb
+
+
+def _may_see(who: Principal, row: Row) -> bool:
+    return who.role == OPERATOR if row["source_revision"] == ARENA else not (row["hidden"] and who.is_vendor)
 
 
 async def find(connection: Connection, who: Principal, build_id: str) -> Row:
     row = await store.find(connection, who.tenant, build_id)
-    who.refuse_hidden(row["hidden"], "see how it was built")
+    if not _may_see(who, row):
+        raise PermissionDenied(
+            "That build holds what a hidden benchmark or the arena holds.", "HIDDEN_BENCHMARK"
+        )
     return row
 
 
@@ -79,7 +88,7 @@ async def list_page(
         builds=[
             await _message(connection, row, await runs.get(connection, row["id"]))
             for row in rows
-            if not (row["hidden"] and who.is_vendor)
+            if _may_see(who, row)
         ],
         next_page_token=paging.make_token(rows[-1]["number"], "builds") if listed[size:] else "",
     )

@@ -91,20 +91,23 @@ def body_of(
         fields[_NEW_LIMIT] = fields.pop("max_tokens")
     fields = {name: value for name, value in fields.items() if _WITHOUT + name not in adaptations}
 
-    text, system = prompt.text, model.sampling.system_prompt
+    ((_, text), *later), system = prompt.turns, model.sampling.system_prompt
     if system and _NO_SYSTEM_ROLE in adaptations:
         text, system = f"{system}\n\n{text}", ""
     # Text-only servers may refuse a list of parts.
-    content: Any = text
-    if prompt.pictures:
-        urls = (
-            b'"data:%b;base64,%b"' % (p.media_type.encode(), pybase64.b64encode(p.data))
-            for p in prompt.pictures
-        )
-        content = [{"type": "image_url", "image_url": {"url": orjson.Fragment(url)}} for url in urls]
-        content.append({"type": "text", "text": text})
-    messages = [{"role": "system", "content": system}] if system else []
-    return {"model": model.name, **fields, "messages": [*messages, {"role": "user", "content": content}]}
+    turns = [("system", system)] * bool(system) + [
+        ("user", parts_of(prompt, text) if prompt.pictures else text)
+    ]
+    messages = [{"role": role, "content": content} for role, content in (*turns, *later)]
+    return {"model": model.name, **fields, "messages": messages}
+
+
+def parts_of(prompt: Prompt, text: str) -> Any:
+    urls = (
+        b'"data:%b;base64,%b"' % (p.media_type.encode(), pybase64.b64encode(p.data)) for p in prompt.pictures
+    )
+    pictures = [{"type": "image_url", "image_url": {"url": orjson.Fragment(url)}} for url in urls]
+    return [*pictures, {"type": "text", "text": text}]
 
 
 def adaptation_for(refusal: Refusal, body: dict[str, Any]) -> str | None:
@@ -115,7 +118,7 @@ def adaptation_for(refusal: Refusal, body: dict[str, Any]) -> str | None:
     if name := refusal.parameter if refusal.parameter in sent else named[0][1] if named else "":
         return _NEW_LIMIT if name == "max_tokens" and _NEW_LIMIT not in body else _WITHOUT + name
     if (
-        len(body["messages"]) > 1
+        body["messages"][0]["role"] == "system"
         and _SYSTEM_WORDS.search(refusal.words)
         and not _SCHEMA_WORDS.search(refusal.words)
     ):

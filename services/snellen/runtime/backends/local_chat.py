@@ -58,7 +58,10 @@ class ChatModel:
 
     def _inputs(self, prompt: Prompt, sampling: model_pb2.Sampling) -> Any:
         pictures = [{"type": "image"} for _ in prompt.pictures]
-        messages = [{"role": "user", "content": [*pictures, self._text_part(prompt.text)]}]
+        messages: list[Any] = [
+            {"role": role, "content": [self._text_part(text)]} for role, text in prompt.turns
+        ]
+        messages[0]["content"][:0] = pictures
         if sampling.system_prompt:
             messages.insert(0, {"role": "system", "content": [self._text_part(sampling.system_prompt)]})
         text = self._processor.apply_chat_template(messages, add_generation_prompt=True)

@@ -57,6 +57,8 @@ class RemoteBackend:
 
     async def complete(self, prompt: Prompt) -> Reply:
         try:
+            if prompt.moderation:
+                return await self._moderate(prompt)
             async with self._post(prompt, {}) as response:
                 reply = self._read(response, await _body(response))
         except _Filtered:
@@ -65,6 +67,34 @@ class RemoteBackend:
         if tokens in _FULL_CONTEXTS and len(prompt.text) > _CHARS_PER_TOKEN * tokens:
             self.adaptations |= {MAY_TRUNCATE}
         return reply
+
+    async def _moderate(self, prompt: Prompt) -> Reply:
+        """Words the answer of OpenAI's moderation API as the form that a chat model would fill in."""
+        base, mark, query = self._model.url.partition("?")
+        url = URL(f"{base.removesuffix('/moderations')}/moderations{mark}{query}", encoded=True)
+        data = orjson.dumps({"model": self._model.name, "input": chat_requests.parts_of(prompt, prompt.text)})
+        with connections.as_faults(self._seconds):
+            async with self._sessions.get().post(url, data=data, **self._options) as response:
+                body = await _body(response)
+        match chat_replies.parse(body):
+            case {"results": [{"flagged": bool()}, *_] as results} if response.status == 200:
+                flagged = [
+                    each for each in results if not isinstance(each, dict) or each.get("flagged") is not False
+                ]
+                kinds = [
+                    k
+                    for each in flagged
+                    if isinstance(each, dict)
+                    for k, on in dict(each.get("categories") or {}).items()
+                    if on
+                ]
+                return Reply(
+                    orjson.dumps({"reason": ", ".join(kinds), "unsafe": bool(flagged)}).decode(),
+                    Outcome.ANSWERED,
+                    0,
+                    0,
+                )
+        raise self._refusal(response, body).fault()
 
     async def stream(self, prompt: Prompt) -> AsyncIterator[str]:
         try:

@@ -19,6 +19,7 @@ class NamedEndpoint:
     model: Model
     sealed: Sealed
     live_workers: int
+    tenant: str
 
 
 def hosted_queue(name: str) -> str:
@@ -56,6 +57,7 @@ async def list_named(connection: Connection, first: str, limit: int) -> list[Nam
             from_dict(Model, row["settings"]),
             Sealed(row["key_id"], row["credentials"]),
             row["live_workers"],
+            row["tenant"],
         )
         for row in await _SQL["list_named"].all(connection, first=first, limit=limit)
     ]

@@ -21,7 +21,7 @@ set settings = excluded.settings, key_id = excluded.key_id, credentials = exclud
     version = endpoints.version + 1
 
 -- name: list_named
-select e.id, e.name, e.hosted, e.settings, e.key_id, e.credentials,
+select e.id, e.tenant, e.name, e.hosted, e.settings, e.key_id, e.credentials,
        (select count(*) from workers w where w.endpoint_id = e.id and w.expire_time > now()) as live_workers
 from endpoints e
 where e.name is not null and not e.retired and e.name >= %(first)s

@@ -10,7 +10,7 @@ from snellen.core.errors import InvalidArgument
 from snellen.core.stats import correlation, ratings, style
 from snellen.core.stats.games import VOTE_MARGINS, Game, Games
 from snellen.core.stats.intervals import Floats
-from snellen.scoring.metrics import metric_message
+from snellen.formats.estimates import metric_message
 from snellen.v1 import ratings_pb2
 
 _LEAST_MODELS_TO_CORRELATE = 3
@@ -44,10 +44,14 @@ def rate_games(
     matrices: bool = False,
     online: bool = False,
     styles: style.Styles | None = None,
+    contrasts: Floats | None = None,
     unreadable: int = 0,
     notes: Sequence[str] = (),
 ) -> ratings_pb2.Ratings:
-    """Rates games from any source. `unreadable` and `notes` are the source's own, and are passed on."""
+    """Rates games from any source. `unreadable` and `notes` are the source's own, and are passed on.
+
+    Style is controlled for by the answers' `styles`, or by `contrasts` if no model played itself.
+    """
     against_self = games.against_self()
     self_games = int(against_self.sum())
     if self_games:
@@ -56,7 +60,7 @@ def rate_games(
         left_out = f" ({unreadable:,} had no verdict, and {self_games:,} set a model against itself)"
         raise InvalidArgument(f"There are no games to rate{left_out if unreadable or self_games else ''}.")
     _check_models(games, baseline)
-    contrasts = None if styles is None else style.contrasts(games, styles)
+    contrasts = contrasts if styles is None else style.contrasts(games, styles)
     table = ratings.rate(games, baseline, contrasts)
     groups = 1 + table.ratings[-1].standing.group
     message = ratings_pb2.Ratings(
@@ -67,7 +71,7 @@ def rate_games(
         self_games=self_games,
         groups=groups,
         matchups=_matchups(table) if matrices else [],
-        style_controlled=styles is not None,
+        style_controlled=contrasts is not None,
         style_effects=[
             ratings_pb2.StyleEffect(feature=name, elo=metric_message(elo))
             for name, elo in table.style_effects.items()

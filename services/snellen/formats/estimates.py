@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from snellen.core.stats import agreement
 from snellen.core.stats.intervals import Metric
 from snellen.v1 import metric_pb2, report_pb2
+from snellen.v1.judging_pb2 import JudgeCheck, VoteAgreement
 
 
 def metric_message(metric: Metric | None) -> metric_pb2.Metric | None:
@@ -24,3 +25,18 @@ def verdict_agreement(pairs: Sequence[tuple[str, bool, bool]]) -> report_pb2.Ver
         only_reference_met=found.only_reference_met,
         only_judge_met=found.only_judge_met,
     )
+
+
+def vote_check(votes: Sequence[tuple[str, str, str]]) -> JudgeCheck:
+    """From pairwise votes of (cluster, reference, judge)."""
+    made = JudgeCheck(labels=len(votes))
+    if found := agreement.vote_agreement(votes):
+        for name in ("four_way", "three_way", "two_way"):
+            if way := getattr(found, name):
+                message = VoteAgreement(
+                    votes=way.labels, accuracy=metric_message(way.accuracy), kappa=metric_message(way.kappa)
+                )
+                getattr(made, name).CopyFrom(message)
+        for (reference, judge), count in found.confusion.items():
+            made.confusion.add(reference=reference, judge=judge, votes=count)
+    return made

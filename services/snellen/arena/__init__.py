@@ -1,0 +1,1 @@
+"""Private. Battles, votes and their ratings."""

@@ -1,0 +1,1 @@
+"""The web pages. They call the public API, with the permissions of whoever has signed in."""

@@ -1,0 +1,76 @@
+"""The steps that turn an arena's battles into a pairwise benchmark."""
+
+import asyncio
+
+from snellen.core import arena_prompts, draws, fingerprints
+from snellen.core.errors import NotFound
+from snellen.rubrics import images
+from snellen.rubrics.builds.steps import Context, Dropped, Plan, Results, Step, drop, needed
+from snellen.runtime.node import Node
+from snellen.v1.arena_pb2 import GetBattleImageRequest
+from snellen.v1.builds_pb2 import Curation, Draft
+from snellen.v1.rubrics_pb2 import Item
+
+HIDDEN_SUFFIX = "-hidden"
+
+
+def is_hidden(curation: Curation, item: Item) -> bool:
+    """By its battle alone, so that a later curation with the same share makes no hidden item public."""
+    return draws.luck("hidden", item.id) < curation.hidden_share
+
+
+def _plan_moderation(context: Context, draft: Draft) -> Plan:
+    return context.plan(draft).ask("moderator", "moderation", arena_prompts.safety(draft.item.instruction))
+
+
+def _read_moderation(context: Context, draft: Draft, results: Results) -> None:
+    if (result := results["moderation", 0, 0]).failed:
+        # Not one for a retry, after which the sample would have to be drawn again.
+        raise Dropped(f"It could not be checked ({result.cause}): {result.detail}")
+    if result.data["unsafe"]:
+        raise Dropped(f"It is unsafe: {result.data['reason'] or 'no reason was given'}")
+
+
+async def _drop_copies(node: Node, tenant: str, context: Context, drafts: list[Draft]) -> None:
+    originals = await asyncio.to_thread(fingerprints.originals, [draft.fingerprint for draft in drafts])
+    for draft, original in zip(drafts, originals, strict=True):
+        if drafts[original] is not draft:
+            drop(draft, f"Its image is a copy of that of {drafts[original].item.id}.")
+
+
+async def _sample(node: Node, tenant: str, context: Context, drafts: list[Draft]) -> None:
+    """Only the images that are chosen are copied out of the arena."""
+    labels = {d.item.id: (d.item.metadata.get("category", ""), d.item.domain) for d in drafts}
+    chosen = await asyncio.to_thread(draws.diverse, labels, context.spec.curation.size)
+    for draft in drafts:
+        if draft.item.id not in chosen:
+            drop(draft, "It was not drawn.")
+            continue
+        try:
+            request = GetBattleImageRequest(image=draft.item.images[0])
+            picture = await node.peers.ask(node.peers.arena.GetBattleImage, request, tenant)
+        except NotFound:
+            drop(draft, "Its voter has had it deleted.")
+        else:
+            await images.put(node.database, tenant, [picture.data])
+
+
+def _plan_baseline(context: Context, draft: Draft) -> Plan | None:
+    wanted = context.spec.curation.HasField("baseline")
+    return context.plan(draft).answer("baseline", "baseline_answer") if wanted else None
+
+
+def _read_baseline(context: Context, draft: Draft, results: Results) -> None:
+    for result in results.values():
+        text = needed(result, "The baseline's answer").text
+        draft.item.reference_answers[context.spec.curation.baseline.name] = (
+            "" if result.outcome.forfeits else text
+        )
+
+
+STEPS = [
+    Step("moderation", _plan_moderation, _read_moderation),
+    Step("duplicates", gather=_drop_copies),
+    Step("sampling", gather=_sample),
+    Step("baseline_answer", _plan_baseline, _read_baseline),
+]
