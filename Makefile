@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: install demo test test-vllm chaos bench check format proto constraints
+.PHONY: install demo stack test test-vllm chaos bench check format proto release constraints
 
 install: $(INSTALLED)
 
@@ -14,6 +14,10 @@ $(INSTALLED): pyproject.toml constraints.txt
 
 demo: install
 	$(BIN)/snellen demo
+
+PORT ?= 7400
+stack: install
+	$(BIN)/python -m snellen.app.stack .stack deploy/prometheus/alerts.yml --port $(PORT)
 
 test: install
 	$(BIN)/pytest -n 2 --dist loadfile --ignore tests/vllm
@@ -35,6 +39,7 @@ check: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/buf lint
+	$(BIN)/buf breaking --against protos/released.binpb
 	scripts/check-generated.sh
 
 format: install
@@ -43,6 +48,11 @@ format: install
 
 proto: install
 	scripts/generate.sh
+
+# Records what later versions must stay compatible with: the API, and a database if its schema is new.
+release: check
+	$(BIN)/buf build --exclude-source-info -o protos/released.binpb
+	$(BIN)/python -m tests.upgrades.record
 
 # Pins what is installed now. A local build's suffix, such as +cpu, is not part of the pin.
 constraints:

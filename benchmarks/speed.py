@@ -1,6 +1,6 @@
 """Measures how full Snellen keeps its endpoints, and what that costs. docs/performance.md has the method.
 
-    python -m benchmarks.speed [throughput] [longtail] [fairness] [scale] [startup]
+    python -m benchmarks.speed [throughput] [longtail] [fairness] [scale] [sizing] [startup]
 
 INSPECT_PYTHON names a Python that has Inspect AI; without it, one is set up. A missed goal exits with 1.
 """
@@ -20,6 +20,7 @@ from pathlib import Path
 from statistics import median
 
 import psutil
+import psycopg
 
 from snellen.client import JobSpec, KeyRole, Limits, Model, Visibility
 from tests.support import servers, world
@@ -48,7 +49,7 @@ class Rig:
         self.folder, self._stack, self._runs = folder, stack, itertools.count()
         (port,) = servers.free_ports(1)
         self.url = f"http://127.0.0.1:{port}/v1"
-        self.simulator = servers.Process(
+        self.simulator = servers.Daemon(
             [sys.executable, "-m", "tests.support.simulator", port], os.environ, folder / "sim.log"
         )
         stack.callback(self.simulator.kill)
@@ -208,6 +209,35 @@ def _peak_megabytes(process):
     return next(int(line.split()[1]) for line in lines if line.startswith("VmHWM")) * 1024 / 1e6
 
 
+def sizing(rig):
+    """What a call costs each process. Slower calls cost more, since fewer share a commit."""
+    served = rig.served
+    pids = {role: processes[0].popen.pid for role, processes in served.roles.items()}
+    pids["rabbitmq"] = served.rabbitmq.process.popen.pid
+    pids["postgres"] = int((served.postgres.folder / "postmaster.pid").read_text().split()[0])
+
+    def used():
+        found = {}
+        for name, pid in pids.items():
+            family = [top := psutil.Process(pid), *top.children(recursive=True)]
+            found[name] = 1000 * sum(sum(each.cpu_times()[:4]) for each in family)
+        with psycopg.connect(served.database_url) as connection:
+            sizes = "select pg_database_size(current_database()), (pg_current_wal_lsn() - '0/0')::bigint"
+            found["stored"], found["wal"] = connection.execute(sizes).fetchone()
+        return found
+
+    for count, latency in ((2_000, "500~"), (20_000, 0)):
+        model, judge = map(rig.model, rig.names(latency))
+        spec = JobSpec(benchmark=rig.small(count), model=model, judge=judge)
+        before, start = used(), time.perf_counter()
+        assert served.operator.evaluate(spec).coverage == 1
+        rate = 2 * count / (time.perf_counter() - start)
+        each = {name: (amount - before[name]) / (2 * count) for name, amount in used().items()}
+        stored, wal = each.pop("stored"), each.pop("wal")
+        print(f"       {rate:,.0f} calls a second: {stored:,.0f} B stored and {wal:,.0f} B of WAL for each")
+        print("       CPU ms per call: " + ", ".join(f"{name} {ms:.2f}" for name, ms in each.items()))
+
+
 def startup(rig):
     def seconds(command):
         start = time.perf_counter()
@@ -222,7 +252,7 @@ def startup(rig):
 
 if __name__ == "__main__":
     # Those that need no served stack come first, so that it is not running beside them.
-    parts = {part.__name__: part for part in (startup, longtail, throughput, fairness, scale)}
+    parts = {part.__name__: part for part in (startup, longtail, throughput, fairness, scale, sizing)}
     with tempfile.TemporaryDirectory() as temporary, ExitStack() as closing:
         bench = Rig(Path(temporary), closing)
         for name in sys.argv[1:] or parts:

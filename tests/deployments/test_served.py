@@ -2,9 +2,8 @@
 
 import base64
 import json
-import shlex
+import re
 import subprocess
-import sys
 from collections import Counter
 from contextlib import closing
 
@@ -17,11 +16,11 @@ from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoRe
 from grpc_status import rpc_status
 from pytest import approx
 
-from snellen.client import JobSpec, Limits, Model
+from snellen.client import Client, JobSpec, Limits, Model
 from snellen.runtime.broker import Broker, Wake
 from snellen.runtime.services import SERVICES
 from snellen.v1 import jobs_pb2, jobs_pb2_grpc
-from tests.support import servers, world
+from tests.support import fake_vllm, servers, world
 from tests.support.servers import wait_until
 from tests.support.world import true_pairwise_score, true_scores
 
@@ -200,6 +199,52 @@ def test_each_role_is_a_server_with_health_checks_and_reflection(stack):
                 assert status == health_pb2.HealthCheckResponse.SERVING
 
 
+def test_readiness_follows_the_database_and_liveness_does_not(stack):
+    (gateway,) = stack.roles["gateway"]
+
+    def probes():
+        with grpc.insecure_channel(stack.address) as channel:
+            status = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest()).status
+        urls = (
+            f"{gateway.monitor}/livez",
+            f"{gateway.monitor}/readyz",
+            f"http://127.0.0.1:{stack.http_port}/healthz",
+        )
+        return *(servers.fetch(url)[0] for url in urls), status == health_pb2.HealthCheckResponse.SERVING
+
+    stack.postgres.stop()
+    try:
+        wait_until(lambda: probes() == (200, 503, 503, False), "it is not ready")
+    finally:
+        stack.postgres.start()
+    wait_until(lambda: probes() == (200, 200, 200, True), "it is ready again")
+    for processes in stack.roles.values():
+        wait_until(lambda p=processes[0]: servers.fetch(f"{p.monitor}/readyz")[0] == 200, "all are")
+
+
+def test_calls_between_roles_spread_over_replicas(stack):
+    replicas, (http_port,) = [stack.roles["rubrics"][0], stack.add("rubrics")], servers.free_ports(1)
+    both = "ipv4:" + ",".join(f"127.0.0.1:{each.port}" for each in replicas)  # as a name with two addresses
+    gateway = stack.add("gateway", SNELLEN_RUBRICS_ADDRESS=both, SNELLEN_HTTP_PORT=str(http_port))
+    for process in (replicas[1], gateway):
+        process.wait_for_port(process.port)
+
+    def served_by(process):
+        found = re.search(
+            r'rpcs_total.*"ListBenchmarks".* (\d+)', servers.fetch(f"{process.monitor}/metrics")[1]
+        )
+        return int(found[1]) if found else 0
+
+    before = served_by(replicas[0])
+    with Client(f"127.0.0.1:{gateway.port}", api_key=stack.key) as client:
+        for _ in range(40):
+            list(client.list_benchmarks())
+        assert min(served_by(replicas[0]) - before, served_by(replicas[1])) >= 15
+        assert replicas[1].stop() == 0
+        list(client.list_benchmarks())
+    gateway.stop()
+
+
 def test_errors_are_typed_over_grpc(stack):
     with grpc.insecure_channel(stack.address) as channel, pytest.raises(grpc.RpcError) as caught:
         jobs_pb2_grpc.JobServiceStub(channel).GetJob(
@@ -246,11 +291,7 @@ def test_workers_share_a_cap_and_a_killed_one_costs_at_most_twice_that(stack, cl
 
 
 def test_workers_host_a_model_share_its_load_and_restart_a_dead_engine(stack, client, sim, tmp_path):
-    program = tmp_path / "bin/vllm"
-    program.parent.mkdir()
-    program.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m tests.support.fake_vllm "$@"\n')
-    program.chmod(0o755)
-    path = {"PATH": f"{program.parent}:{stack.env['PATH']}"}
+    path = fake_vllm.on_path(tmp_path)
 
     def host(role, record):
         options = [

@@ -3,6 +3,9 @@
 import logging
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
+from typing import Any
+
+from snellen.runtime.log_context import JOB
 
 _FILE_BYTES = 5_000_000
 
@@ -14,6 +17,11 @@ def to_file(path: Path) -> None:
     logging.captureWarnings(True)
 
 
+def _add_job(_logger: object, _level: str, line: dict[str, Any]) -> dict[str, Any]:
+    job = getattr(line["_record"], "job", "") or JOB.get()
+    return line | {"job": job} if job else line
+
+
 def to_stderr() -> None:
     from structlog import processors, stdlib
 
@@ -23,6 +31,7 @@ def to_stderr() -> None:
         stdlib.add_logger_name,
         processors.TimeStamper(fmt="iso"),
         processors.format_exc_info,
+        _add_job,
     ]
     handler.setFormatter(
         stdlib.ProcessorFormatter(

@@ -1,9 +1,13 @@
-"""What an operator does straight on the database: make the first key, and re-encrypt stored credentials."""
+"""What an operator does straight on the database: make the first key, re-encrypt, and prune."""
 
+from collections import Counter
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
+
+from pydantic import SecretStr
 
 from snellen import migrations
+from snellen.app import home, retention
 from snellen.core.errors import InvalidArgument
 from snellen.gateway.admin import Admin
 from snellen.gateway.store import SQL
@@ -13,7 +17,7 @@ from snellen.runtime.settings import Settings
 from snellen.v1.admin_pb2 import CreateKeyRequest, Key
 
 # Every table with encrypted credentials, and its key.
-_SEALED = {"endpoints": "id", "lanes": "id", "webhooks": "job_id"}
+SEALED = {"endpoints": "id", "lanes": "id", "webhooks": "job_id"}
 
 
 @asynccontextmanager
@@ -38,11 +42,22 @@ async def create_key(settings: Settings, key: Key) -> Key:
     return made
 
 
+async def prune(settings: Settings, days: int, *, dry_run: bool) -> Counter[str]:
+    """The database is SNELLEN_DATABASE_URL's, or with no server named, the home's."""
+    with ExitStack() as stack:
+        if not settings.database_url.get_secret_value() and not settings.server:
+            url = stack.enter_context(home.enter(settings)).database_url
+            migrations.migrate(url)
+            settings = settings.model_copy(update={"database_url": SecretStr(url)})
+        async with _database(settings) as database:
+            return await retention.prune(database, days, dry_run=dry_run)
+
+
 async def reencrypt(settings: Settings) -> int:
     """Puts all credentials under the first secret key. Safe to interrupt, and while jobs run."""
     keyring, count = Keyring(settings.secret_keys.get_secret_value()), 0
     async with _database(settings) as database, database.connect() as connection:
-        for table, key in _SEALED.items():
+        for table, key in SEALED.items():
             stale = Query(f"select {key} as id, key_id, credentials from {table} where key_id <> %(key_id)s")
             change = Query(
                 f"update {table} set key_id = %(key_id)s, credentials = %(credentials)s "

@@ -12,8 +12,9 @@ import socket
 import subprocess
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 from snellen.app import programs
 from snellen.app.locks import is_held
@@ -62,6 +63,11 @@ class Postgres:
         if not self._wait_until_ready():
             said = "\n".join(self._log.read_text(errors="replace").splitlines()[-5:])
             raise Unavailable(f"Postgres did not start. The end of {self._log}:\n{said}")
+
+    def url(self, stack: ExitStack) -> str:
+        """It is good for any process of this user, until the stack closes."""
+        descriptor = stack.enter_context(_opened(self.folder))
+        return f"postgresql://{USER}@/postgres?host={quote(through(descriptor, self.folder, os.getpid()))}"
 
     def stop(self) -> None:
         if is_held(self.folder) and (lines := self._pid_file()):

@@ -20,11 +20,13 @@ from snellen.runtime.services import SERVICES
 from snellen.runtime.worker import Worker
 
 log = logging.getLogger(__name__)
-_GRACE_SECONDS = 1.0
+_GRACE_SECONDS, _READY_SECONDS = 1.0, 5
 
 
 class _Server(Protocol):
     async def start(self) -> None: ...
+
+    async def set_ready(self, ready: bool, /) -> None: ...
 
     async def stop(self, grace: float, /) -> None: ...
 
@@ -35,6 +37,9 @@ class Process:
     ) -> None:
         """`addresses` has where each role listens. Roles with the same address share a server."""
         self.node = node
+        self.unready = "It is starting."  # empty while it can take calls
+        self._loops: list[asyncio.Task[None]] = []
+        self._draining = False
         roles: dict[str, Role] = {
             name: import_module(f"snellen.{name}.servicer").role(node)
             for name in addresses
@@ -70,13 +75,36 @@ class Process:
         if handlers:
             node.broker.consume(handlers)
             await node.renew_lease()
-            node.spawn(self._keep_lease())
+            self._loops.append(node.spawn(self._keep_lease()))
         for server in self._servers:
             await server.start()
         tune()
-        for role in self._roles:
-            for loop in role.loops:
-                node.spawn(loop())
+        loops = [self._watch_database, *(loop for role in self._roles for loop in role.loops)]
+        self._loops += [node.spawn(loop()) for loop in loops]
+
+    @property
+    def is_alive(self) -> bool:
+        """False once a loop that must never end has ended, which only a restart mends."""
+        return not any(loop.done() for loop in self._loops)
+
+    async def _watch_database(self) -> None:
+        """The broker is no part of readiness: without it every call can still be answered."""
+        while True:
+            try:
+                async with asyncio.timeout(_READY_SECONDS), self.node.database.connect() as connection:
+                    await connection.execute(b"select 1")
+                why = ""
+            except (psycopg.Error, TimeoutError):
+                why = "The database does not answer."
+            if not self._draining:
+                await self._set_unready(why)
+            await asyncio.sleep(1)
+
+    async def _set_unready(self, why: str) -> None:
+        if why != self.unready:
+            self.unready = why
+            for server in self._servers:
+                await server.set_ready(not why)
 
     async def _keep_lease(self) -> None:
         while True:
@@ -90,9 +118,15 @@ class Process:
         """Starts no more calls, and gives those in flight, which are paid for, time to be committed."""
         loop = asyncio.get_running_loop()
         end = loop.time() + self.node.settings.drain_seconds
+        self._draining = True
         for worker in self._workers:
             worker.stop_claiming()
-        while not all(worker.idle for worker in self._workers) and loop.time() < end and not hurry.is_set():  # noqa: ASYNC110
+        await self._set_unready("It is stopping.")
+
+        def busy() -> bool:
+            return any(role.is_busy() for role in self._roles) or not all(each.idle for each in self._workers)
+
+        while busy() and loop.time() < end and not hurry.is_set():  # noqa: ASYNC110
             await asyncio.sleep(0.02)
         with suppress(psycopg.OperationalError):
             for step in () if hurry.is_set() else (step for role in self._roles for step in role.last_steps):

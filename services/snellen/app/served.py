@@ -10,6 +10,7 @@ import uvloop
 
 from snellen import migrations
 from snellen.app import logs
+from snellen.app.monitor import Monitor
 from snellen.app.process import Process
 from snellen.core.errors import InvalidArgument
 from snellen.runtime.hosted import HostedWorker, Hosting
@@ -49,8 +50,10 @@ async def _serve(settings: Settings, addresses: dict[str, str], hosting: Hosting
     node = Node(settings, secrets.token_hex(8))
     hosted = [HostedWorker(node, hosting)] if hosting else []
     process = Process(node, addresses, http=True, extra=hosted)
+    monitor = Monitor(process, list(addresses), hosted)
     try:
         await process.start()
+        await monitor.start()
         log.info("Serving %s", ", ".join(f"{role} on {address}" for role, address in addresses.items()))
         # An engine that cannot start ends the process with its error.
         waits = [asyncio.ensure_future(stopping.wait()), *(node.spawn(worker.host()) for worker in hosted)]
@@ -59,4 +62,5 @@ async def _serve(settings: Settings, addresses: dict[str, str], hosting: Hosting
         log.info("Draining %d calls in flight", process.calls_in_flight)
         await process.drain(hurry)
     finally:
+        await monitor.stop()
         await process.stop()

@@ -13,6 +13,7 @@ from snellen.arena import pool, views
 from snellen.arena.store import SQL
 from snellen.core import limits
 from snellen.core.errors import SnellenError, Unavailable
+from snellen.runtime import metrics
 from snellen.runtime.database import Row
 from snellen.runtime.messages import from_dict
 from snellen.runtime.node import Node
@@ -35,9 +36,8 @@ class Answers:
             self._tasks.add(task := self._node.spawn(self._write(answer)))
             task.add_done_callback(self._tasks.discard)
 
-    async def drain(self) -> None:
-        if self._tasks:
-            await asyncio.wait(self._tasks, timeout=self._node.settings.drain_seconds)
+    def is_writing(self) -> bool:
+        return bool(self._tasks)
 
     async def _write(self, answer: Row) -> None:
         pieces: list[str] = []
@@ -58,6 +58,8 @@ class Answers:
                     log.warning("An answer of %s waits for the database: %s", answer["battle"], error)
                     await asyncio.sleep(1)
                     continue
+                if state != "writing":
+                    metrics.ARENA_ANSWERS.labels(state).inc()
                 if state != "writing" or not wanted:
                     return
                 saved, due = count, loop.time() + seconds / 6

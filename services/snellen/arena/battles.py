@@ -15,7 +15,7 @@ from snellen.core.checks import check_text
 from snellen.core.errors import FailedPrecondition, InvalidArgument, ResourceExhausted
 from snellen.core.stats import style
 from snellen.core.stats.games import VOTE_MARGINS
-from snellen.runtime import quotas
+from snellen.runtime import metrics, quotas
 from snellen.runtime.database import Connection, Row
 from snellen.runtime.messages import to_dict, to_jsonb
 from snellen.runtime.node import Node
@@ -162,3 +162,4 @@ async def vote(connection: Connection, who: Principal, request: pb.CastVoteReque
     )
     await SQL["touch"].run(connection)
     await SQL["add_votes"].run(connection, battle=row["id"], source="", votes=Jsonb([to_dict(cast)]))
+    metrics.VOTES.labels(request.winner).inc()

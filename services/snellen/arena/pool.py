@@ -7,7 +7,7 @@ from snellen.core.errors import FailedPrecondition, InvalidArgument, NotFound, P
 from snellen.runtime import models
 from snellen.runtime.database import Connection
 from snellen.runtime.ledger import endpoints
-from snellen.runtime.messages import from_dict, to_jsonb
+from snellen.runtime.messages import from_dict, from_row, to_jsonb
 from snellen.runtime.node import Node
 from snellen.runtime.principal import DEFAULT_TENANT, OPERATOR, VOTER, Principal
 from snellen.v1 import arena_pb2 as pb
@@ -19,7 +19,7 @@ async def contenders(connection: Connection) -> dict[str, pb.Contender]:
     found = {}
     for row in await SQL["list_contenders"].all(connection):
         row["model"] = from_dict(Model, row["model"])
-        found[row["name"]] = each = pb.Contender(**row)
+        found[row["name"]] = each = from_row(pb.Contender, row)
         each.absence = _absence(each, named.get(each.model.endpoint))
     return found
 

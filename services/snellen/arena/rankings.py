@@ -83,7 +83,7 @@ def _rate(rows: list[Row], request: pb.GetRankingsRequest) -> pb.Rankings:
     voters = len({row["voter"] for row in rated} - {""})
     if 0 < voters < _CLUSTERS:
         made.notes.append(
-            f"The intervals describe the {voters} voter{'s' * (voters > 1)} so far, not people at large."
+            f"Fewer than {_CLUSTERS} voters are known, so the intervals ignore differences of taste."
         )
     games = Games.of(
         [

@@ -127,5 +127,5 @@ def role(node: Node) -> Role:
     return Role(
         {"ArenaService": Servicer(node, answers)},
         loops=[partial(labels.label_for_ever, node)] * node.is_lasting,
-        last_steps=[answers.drain],
+        is_busy=answers.is_writing,
     )

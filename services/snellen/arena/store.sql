@@ -27,7 +27,7 @@ set model = excluded.model, aliases = excluded.aliases, owner = excluded.owner, 
 select * from pairings
 
 -- name: count_pairing
-insert into pairings values (%(first)s, %(second)s, 1)
+insert into pairings (first, second, battles) values (%(first)s, %(second)s, 1)
 on conflict (first, second) do update set battles = pairings.battles + 1
 
 -- name: lock_voter
@@ -168,7 +168,7 @@ where v.sampled and (%(is_judge)s or v.voter <> %(voter)s) and not exists (
 order by md5(v.id || %(voter)s)
 
 -- name: add_blind_vote
-insert into blind_votes
+insert into blind_votes (battle, is_judge, voter, voter_name, winner)
 select id, %(is_judge)s, %(voter)s, %(voter_name)s, %(winner)s from battles where id = %(battle)s
 on conflict (battle, is_judge, voter) do update set winner = excluded.winner
 

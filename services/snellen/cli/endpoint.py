@@ -9,6 +9,7 @@ from snellen.cli import output
 from snellen.cli.connect import connect
 from snellen.cli.model_flags import ModelFlags, with_model_flags
 from snellen.cli.options import Json
+from snellen.core.errors import InvalidArgument
 
 if TYPE_CHECKING:
     from snellen.v1.jobs_pb2 import Endpoint
@@ -23,7 +24,9 @@ def _print(endpoints: Sequence["Endpoint"]) -> None:
             each.name,
             each.model.name,
             f"vLLM, live workers: {each.live_workers}" if each.hosted else each.model.url or "-",
-            f"{each.model.limits.concurrency}{' each' * each.hosted}",
+            f"{each.model.limits.concurrency}{' each' * each.hosted}"
+            if each.model.limits.concurrency
+            else "-",
         ]
         for each in endpoints
     ]
@@ -36,15 +39,21 @@ def add(
     name: Annotated[str, typer.Argument(help="What --endpoint and --judge will know it by.")],
     *,
     model: ModelFlags,
+    vllm: Annotated[
+        str, typer.Option(metavar="MODEL", help="Workers will host this model. Until then its jobs wait.")
+    ] = "",
     json: Json = False,
 ) -> None:
     """Name an endpoint, or replace one. Its key is stored encrypted. Its concurrency caps all jobs together.
 
     Example: snellen endpoint add oss --url http://judge:8000/v1 --model gpt-oss-120b --concurrency 64
     """
+    if vllm and model.is_given():
+        raise InvalidArgument("--vllm takes no other option. The workers set the rest.")
     settings = model.to_model()
+    settings.name = vllm or settings.name
     with connect() as client:
-        added = client.put_endpoint(name, settings)
+        added = client.put_endpoint(name, settings, hosted=bool(vllm))
     output.show(added, json, lambda: _print([added]))
 
 

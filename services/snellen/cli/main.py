@@ -27,6 +27,7 @@ from snellen.cli import (
     job,
     judge,
     leaderboard,
+    operate,
     rate,
     report,
     serve,
@@ -96,6 +97,8 @@ app.command()(rate.correlate)
 app.command()(serve.up)
 app.command(context_settings={"ignore_unknown_options": True})(serve.serve)
 app.command()(serve.migrate)
+app.command()(operate.doctor)
+app.command()(operate.prune)
 app.command()(admin.audit)
 app.command()(admin.reencrypt)
 _add_group(

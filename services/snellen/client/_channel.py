@@ -133,6 +133,14 @@ class Channel:
                 self._answered = True
                 return response
 
+    def call_once(self, path: str, request: bytes, timeout: float) -> bytes:
+        """For `snellen doctor`, which wants the first answer, good or bad."""
+        method: Any = self._channel.unary_unary(path)
+        try:
+            return bytes(method(request, timeout=timeout, metadata=self._headers))
+        except grpc.RpcError as raised:
+            raise from_status(raised, f"Snellen at {self._address}") from None
+
     async def call_async(
         self, method: "grpc.UnaryUnaryMultiCallable[Request, Response]", request: Request
     ) -> Response:

@@ -334,8 +334,10 @@ class Client:
 
     # Endpoints
 
-    def put_endpoint(self, name: str, model: Model) -> jobs_pb2.Endpoint:
-        request = jobs_pb2.PutEndpointRequest(endpoint=jobs_pb2.Endpoint(name=name, model=model))
+    def put_endpoint(self, name: str, model: Model, *, hosted: bool = False) -> jobs_pb2.Endpoint:
+        request = jobs_pb2.PutEndpointRequest(
+            endpoint=jobs_pb2.Endpoint(name=name, model=model, hosted=hosted)
+        )
         return self._call(self._jobs.PutEndpoint, request)
 
     def list_endpoints(self) -> Iterator[jobs_pb2.Endpoint]:

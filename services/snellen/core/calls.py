@@ -42,6 +42,7 @@ class Input(TypedDict):
     pictures: NotRequired[list[tuple[str, str]]]  # media type and base64, where there is no revision
     asks: NotRequired[list["Ask"]]
     history: NotRequired[list[tuple[str, str]]]
+    streamed: NotRequired[bool]  # somebody reads the answer while it is written
 
 
 class Options(TypedDict, total=False):

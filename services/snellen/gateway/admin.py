@@ -7,7 +7,7 @@ from snellen.core.checks import check_name, check_range, check_text
 from snellen.core.errors import InvalidArgument, NotFound
 from snellen.gateway.store import SQL, hash_of
 from snellen.runtime.database import Connection, Database, Row
-from snellen.runtime.messages import from_dict, to_jsonb
+from snellen.runtime.messages import from_dict, from_row, to_jsonb
 from snellen.v1 import admin_pb2 as pb
 
 KEY_PREFIX = "snl_"
@@ -95,8 +95,7 @@ class Admin:
             rows = await SQL["list_events"].all(
                 connection, before=before, tenant=request.tenant, limit=size + 1
             )
-        numbers = [row.pop("number") for row in rows]
         return pb.ListAuditEventsResponse(
-            events=[pb.AuditEvent(**row) for row in rows[:size]],
-            next_page_token=paging.make_token(numbers[size - 1], listing) if rows[size:] else "",
+            events=[from_row(pb.AuditEvent, row) for row in rows[:size]],
+            next_page_token=paging.make_token(rows[size - 1]["number"], listing) if rows[size:] else "",
         )

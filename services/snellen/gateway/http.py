@@ -14,7 +14,7 @@ from snellen.formats.api_json import to_json
 from snellen.gateway.pages.site import page_routes
 from snellen.gateway.routes import Route
 from snellen.gateway.statuses import http_status
-from snellen.runtime import tls
+from snellen.runtime import metrics, tls
 from snellen.runtime.principal import Principal
 from snellen.runtime.rpc import explain
 from snellen.runtime.settings import Settings
@@ -27,7 +27,7 @@ _LARGE_BYTES = 256 * 1024  # parsed off the event loop
 class HttpServer:
     def __init__(self, routes: dict[str, Route], settings: Settings) -> None:
         self._routes, self._host, self._port = routes, settings.listen_host, settings.http_port
-        self._tls = tls.http_server(settings)
+        self._tls, self._ready = tls.http_server(settings), True
         app = web.Application(client_max_size=limits.MESSAGE_BYTES)
         app.add_routes(page_routes(routes, settings))
         app.add_routes([web.get("/healthz", self._health), web.route("*", "/{path:.*}", self._handle)])
@@ -40,20 +40,28 @@ class HttpServer:
         except OSError:
             raise FailedPrecondition(f"Cannot listen on {self._host}:{self._port}. Is it in use?") from None
 
+    async def set_ready(self, ready: bool) -> None:
+        self._ready = ready
+
     async def stop(self, _grace: float) -> None:
         await self._runner.cleanup()
 
     async def _health(self, _: web.Request) -> web.Response:
-        return _respond(200, b'{"status":"SERVING"}')
+        return (
+            _respond(200, b'{"status":"SERVING"}')
+            if self._ready
+            else _respond(503, b'{"status":"NOT_SERVING"}')
+        )
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
         try:
             route = self._route(request)
-            who = await route.door.identify(request.headers)  # before the body is read
-            message = await _read(request, route)
-            if route.method.server_streaming:
-                return await _stream(request, route, message, who)
-            return _respond(200, await _printed(route, await route.call(message, who)))
+            with metrics.rpc("gateway", route.method.name):
+                who = await route.door.identify(request.headers)  # before the body is read
+                message = await _read(request, route)
+                if route.method.server_streaming:
+                    return await _stream(request, route, message, who)
+                return _respond(200, await _printed(route, await route.call(message, who)))
         except Exception as raised:
             error = explain(raised)
             return _respond(http_status(error), _error_json(error))

@@ -54,7 +54,9 @@ class Route:
             async for response in self.stream(request, await self.door.identify(headers)):
                 yield response
 
-        return stream_handler(stream) if self.method.server_streaming else unary_handler(call)
+        if self.method.server_streaming:
+            return stream_handler("gateway", self.method.name, stream)
+        return unary_handler("gateway", self.method.name, call)
 
 
 def routes_of(node: Node) -> dict[str, Route]:

@@ -1,6 +1,7 @@
 """Named endpoints, as the API shows them."""
 
-from snellen.core import paging
+from snellen.core import limits, paging
+from snellen.core.checks import check_text
 from snellen.core.errors import InvalidArgument
 from snellen.runtime import models
 from snellen.runtime.ledger import endpoints
@@ -20,6 +21,12 @@ def _message(named: endpoints.NamedEndpoint) -> pb.Endpoint:
 async def put(node: Node, tenant: str, endpoint: pb.Endpoint) -> pb.Endpoint:
     models.check_endpoint_name(endpoint.name)
     model = copy_of(endpoint.model)
+    if endpoint.hosted and not model.url:
+        check_text("The model's name", model.name, limits.ID_CHARS, required=True)
+        if model != Model(name=model.name):
+            raise InvalidArgument("A hosted endpoint takes only its model's name. Its workers set the rest.")
+        async with node.database.transaction() as connection:
+            return _message(await endpoints.put_hosted(connection, tenant, endpoint.name, model.name, 0))
     if not model.url:
         raise InvalidArgument("A named endpoint needs a URL and a model's name.")
     models.check_settings("endpoint", model)

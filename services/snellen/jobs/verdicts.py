@@ -9,14 +9,14 @@ from snellen.jobs import service, views
 from snellen.jobs.store import SQL
 from snellen.runtime.database import Connection, Row
 from snellen.runtime.ledger import calls
-from snellen.runtime.messages import copy_of, digest, to_dict
+from snellen.runtime.messages import copy_of, digest, from_row, to_dict
 from snellen.runtime.node import Node
 from snellen.runtime.principal import OPERATOR, Principal
 from snellen.v1 import jobs_pb2 as pb
 
 
 def _flag(row: Row) -> pb.Flag:
-    return pb.Flag(**{name: value for name, value in row.items() if name != "number"})
+    return from_row(pb.Flag, row)
 
 
 async def _verdict(connection: Connection, job: pb.Job, about: pb.Flag | pb.Override) -> bool:

@@ -105,6 +105,7 @@ async def _deliver(node: Node, row: Row, run: Run) -> None:
         if delivered
         else f"attempt {attempts} failed: {outcome}; " + ("it will be sent again" if pause else "given up")
     )
+    log.info("The webhook: %s", status, extra={"job": run.id})
     async with node.database.connect() as connection:
         await SQL["settle_webhook"].run(
             connection, id=run.id, claimed=row["due_time"], pause=pause, status=status

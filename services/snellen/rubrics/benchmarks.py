@@ -6,7 +6,7 @@ from snellen.core.errors import InvalidArgument, NotFound
 from snellen.rubrics.store import SQL
 from snellen.runtime.database import Connection, Row
 from snellen.runtime.items import input_hash
-from snellen.runtime.messages import from_dict
+from snellen.runtime.messages import from_dict, from_row
 from snellen.runtime.principal import Principal
 from snellen.v1 import rubrics_pb2 as pb
 
@@ -37,8 +37,9 @@ async def _message(connection: Connection, row: Row, revision_id: str) -> pb.Ben
     stored = await SQL["get_revision"].one(connection, tenant=row["tenant"], revision=revision_id)
     revision = from_dict(pb.Revision, {**stored["summary"], "id": revision_id})
     revision.create_time.FromDatetime(stored["create_time"])
-    fields: Row = row | {"visibility": f"VISIBILITY_{row['visibility'].upper()}"}
-    return pb.Benchmark(revision=revision, **fields)
+    return from_row(
+        pb.Benchmark, row | {"revision": revision, "visibility": f"VISIBILITY_{row['visibility'].upper()}"}
+    )
 
 
 async def get(connection: Connection, tenant: str, reference: str) -> pb.Benchmark:

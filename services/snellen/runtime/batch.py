@@ -15,10 +15,10 @@ from snellen.runtime.principal import Principal
 
 
 async def run_batch(
-    node: Node, who: Principal, lanes: Sequence[NewLane], positions: Sequence[NewPosition]
+    node: Node, who: Principal, lanes: Sequence[NewLane], positions: Sequence[NewPosition], run_id: str = ""
 ) -> Run:
     """Returns the finished run. If the caller goes away, no more of its calls are made."""
-    run_id = runs.new_id("batch")
+    run_id = run_id or runs.new_id("batch")
     async with node.database.transaction() as connection:
         verdicts = [
             call for each in positions for call in each.calls if call.role == "judge" and not call.result

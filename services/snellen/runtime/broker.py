@@ -95,6 +95,11 @@ class Broker:
     def heard_queues(self) -> list[str]:
         return [] if self._lost.is_set() else list(self._handlers)
 
+    @property
+    def is_connected(self) -> bool | None:
+        """None for a process that listens to no queue."""
+        return not self._lost.is_set() if self._handlers else None
+
     def send(self, wakes: Iterable[Wake]) -> None:
         """Never blocks or fails. Call it after the commit, so that no worker runs ahead of the rows."""
         if wakes := dict.fromkeys(wakes):

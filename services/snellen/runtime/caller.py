@@ -1,8 +1,10 @@
 """Makes one lane's calls, and decides who is at fault when one fails."""
 
 import asyncio
+import logging
 import random
 import time
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from snellen.core import calls
@@ -11,9 +13,14 @@ from snellen.core.chat import Blame, Fault, Outcome, Prompt, Reply
 from snellen.core.text import storable
 from snellen.core.verdicts import Unreadable
 from snellen.runtime.backends.base import Backend
-from snellen.runtime.ledger.records import Claim, NewLane, Settlement, Usage
+from snellen.runtime.ledger.lanes import Lane
+from snellen.runtime.ledger.records import Claim, Settlement, Usage
 from snellen.runtime.messages import digest
+from snellen.runtime.metrics import EndpointMeter
 
+log = logging.getLogger(__name__)
+OnText = Callable[[str], Awaitable[None]]
+_STREAM_SECONDS = 0.1
 ATTEMPTS = 5
 ASKS = 3  # of a judge whose verdict is unreadable
 _PROBE_ATTEMPTS = 3
@@ -24,9 +31,9 @@ _LONGEST_WAIT = 900.0
 
 
 class Caller:
-    def __init__(self, tenant: str, lane: NewLane, backend: Backend, outage_seconds: float) -> None:
-        self.tenant, self.lane, self._backend = tenant, lane, backend
-        self._outage_seconds = outage_seconds
+    def __init__(self, tenant: str, lane: Lane, backend: Backend, outage_seconds: float) -> None:
+        self.tenant, self.lane, self._backend = tenant, lane.settings, backend
+        self._outage_seconds, self._meter = outage_seconds, EndpointMeter(lane.endpoint)
         self._streak = 0  # failures since the last reply
         self._streak_start = 0.0
         self._check: asyncio.Task[bool] | None = None
@@ -42,20 +49,36 @@ class Caller:
             [self.tenant, self.lane.options["judge_id"], claim.kind, prompt.text, polarities, shown]
         )
 
-    async def call(self, claim: Claim, prompt: Prompt) -> Settlement:
+    async def call(self, claim: Claim, prompt: Prompt, on_text: OnText | None = None) -> Settlement:
         settlement = Settlement(claim, usage=Usage(requests=1))
         start = time.monotonic()
         try:
             if claim.kind == Kind.PROBE:
                 reply = await self._probe(prompt)
+            elif on_text:
+                reply = await self._stream(prompt, on_text)
             else:
                 reply = await self._backend.complete(calls.after_unreadable(prompt, claim.unreadable))
         except Fault as fault:
+            self._meter.fault(fault)
             await self._on_fault(settlement, fault)
         else:
             self._on_reply(settlement, prompt, reply, time.monotonic() - start)
         settlement.adaptations = frozenset(getattr(self._backend, "adaptations", ()))
+        if (result := settlement.result) is None:
+            self._meter.retries.inc(not settlement.stop)
+        elif result.failed:
+            log.warning("A %s call is given up: %s", claim.kind, result.cause, extra={"job": claim.run_id})
         return settlement
+
+    async def _stream(self, prompt: Prompt, on_text: OnText) -> Reply:
+        text, due = "", 0.0
+        async for piece in self._backend.stream(prompt):
+            text += piece
+            if time.monotonic() >= due:
+                due = time.monotonic() + _STREAM_SECONDS
+                await on_text(text)
+        return Reply(text, Outcome.ANSWERED if text else Outcome.EMPTY)
 
     async def _probe(self, prompt: Prompt) -> Reply:
         try:
@@ -72,9 +95,12 @@ class Caller:
         usage.replies_without_usage = int(reply.prompt_tokens is None or reply.completion_tokens is None)
         usage.prompt_tokens, usage.completion_tokens = reply.prompt_tokens or 0, reply.completion_tokens or 0
         usage.cost = (usage.prompt_tokens * prices.prompt + usage.completion_tokens * prices.completion) / 1e6
+        self._meter.reply(seconds, usage.prompt_tokens, usage.completion_tokens)
         try:
             settlement.result = replace(calls.read(claim.kind, prompt, reply, claim.needs), seconds=seconds)
+            self._meter.readable.inc(claim.kind not in (Kind.ANSWER, Kind.PROBE))
         except Unreadable as why:
+            self._meter.unreadable.inc()
             usage.unreadable = 1
             claim.unreadable += 1
             if claim.unreadable >= ASKS:

@@ -8,6 +8,7 @@ from typing import Any
 
 import orjson
 import psycopg
+from psycopg.pq import TransactionStatus
 from psycopg.rows import DictRow, dict_row
 from psycopg.types.json import set_json_dumps, set_json_loads
 from psycopg_pool import AsyncConnectionPool
@@ -64,6 +65,11 @@ class Database:
             yield connection
         except psycopg.errors.IdleInTransactionSessionTimeout as error:
             raise psycopg.OperationalError(str(error)) from error
+        except psycopg.errors.FeatureNotSupported as error:
+            # A migration has added a column, and this connection's prepared statements are stale.
+            await connection.close()
+            await self._pool.drain()
+            raise psycopg.OperationalError(str(error)) from error
         finally:
             broken = connection.broken
             await self._pool.putconn(connection)
@@ -85,7 +91,14 @@ class Query:
         return (await connection.execute(self._sql, arguments)).rowcount
 
     async def all(self, connection: Connection, /, **arguments: Any) -> list[Row]:
-        return await (await connection.execute(self._sql, arguments, binary=True)).fetchall()
+        try:
+            cursor = await connection.execute(self._sql, arguments, binary=True)
+        except psycopg.errors.FeatureNotSupported:
+            if connection.info.transaction_status != TransactionStatus.IDLE:
+                raise
+            await connection.execute(b"rollback")  # on which psycopg forgets its stale statements
+            cursor = await connection.execute(self._sql, arguments, binary=True)
+        return await cursor.fetchall()
 
     async def first(self, connection: Connection, /, **arguments: Any) -> Row | None:
         rows = await self.all(connection, **arguments)

@@ -15,13 +15,11 @@ from snellen.runtime.ledger import endpoints
 from snellen.runtime.ledger.records import Claim, Settlement
 from snellen.runtime.node import Node
 from snellen.runtime.principal import DEFAULT_TENANT
-from snellen.runtime.secrets import Sealed
 from snellen.runtime.vllm import Engine
 from snellen.runtime.worker import Worker
-from snellen.v1.model_pb2 import Limits, Model
+from snellen.v1.model_pb2 import Model
 
 log = logging.getLogger(__name__)
-_ADDRESS = "hosted:"
 _NOTICE_SECONDS = 2.0
 
 
@@ -47,6 +45,9 @@ class HostedWorker(Worker):
     async def host(self) -> None:
         await self._engine.run(self._on_change)
 
+    async def engine_metrics(self) -> str:
+        return await self._engine.metrics() if self.node.hosting else ""
+
     async def _on_change(self, healthy: bool) -> None:
         self.node.hosting = None
         if healthy:
@@ -64,12 +65,11 @@ class HostedWorker(Worker):
 
     async def _register(self) -> int:
         hosting = self._hosting
-        model = Model(url=_ADDRESS, name=hosting.model, limits=Limits(concurrency=hosting.concurrency))
         while True:
             try:
                 async with self.node.database.transaction() as connection:
-                    named = await endpoints.put_named(
-                        connection, DEFAULT_TENANT, hosting.name, model, Sealed(), hosted=True
+                    named = await endpoints.put_hosted(
+                        connection, DEFAULT_TENANT, hosting.name, hosting.model, hosting.concurrency
                     )
                 return named.id
             except psycopg.OperationalError as error:

@@ -1,6 +1,7 @@
 """The API's messages as JSON, for the database and for people."""
 
 import hashlib
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import orjson
@@ -23,6 +24,11 @@ def to_jsonb(message: Message) -> Jsonb:
 def from_dict(kind: type[M], fields: dict[str, Any]) -> M:
     # During an upgrade, the previous release reads what the next one writes.
     return json_format.ParseDict(fields, kind(), ignore_unknown_fields=True)
+
+
+def from_row(kind: type[M], row: Mapping[str, Any]) -> M:
+    """From the columns that it has fields for. The next release may have added others."""
+    return kind(**{name: value for name, value in row.items() if name in kind.DESCRIPTOR.fields_by_name})
 
 
 def copy_of(message: M) -> M:

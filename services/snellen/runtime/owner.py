@@ -8,6 +8,7 @@ import psycopg
 
 from snellen.runtime.ledger import runs
 from snellen.runtime.ledger.records import Run, RunState
+from snellen.runtime.log_context import JOB
 from snellen.runtime.node import Node
 from snellen.runtime.rpc import explain
 from snellen.runtime.status import is_passing
@@ -28,6 +29,7 @@ class Owner:
         self._due[run_id] = True
 
     async def _work(self, run_id: str) -> None:
+        JOB.set(run_id)
         try:
             while self._due[run_id]:
                 self._due[run_id] = False

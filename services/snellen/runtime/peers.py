@@ -16,6 +16,10 @@ _TIMEOUT = 300
 _OPTIONS = (
     *CHANNEL_OPTIONS,
     ("grpc.lb_policy_name", "round_robin"),
+    ("grpc.dns_min_time_between_resolutions_ms", 1_000),
+    # A replica whose machine is gone closes no connection.
+    ("grpc.keepalive_time_ms", 20_000),
+    ("grpc.http2.max_pings_without_data", 0),
     ("grpc.enable_http_proxy", 0),
 )
 

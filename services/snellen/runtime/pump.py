@@ -153,7 +153,7 @@ class Pump:
         if task.cancelled():
             return
         if error := task.exception():
-            log.error("A call of %s failed", claim.run_id, exc_info=error)
+            log.error("A call of %s failed", claim.run_id, exc_info=error, extra={"job": claim.run_id})
             detail = f"Snellen met an internal error ({type(error).__name__}); its log has the details."
             settlement = Settlement(claim, failure("internal", detail))
         else:

@@ -15,3 +15,4 @@ class Role:
     owners: Sequence[Owner] = ()
     loops: Sequence[Callable[[], Coroutine[Any, Any, None]]] = ()
     last_steps: Sequence[Callable[[], Coroutine[Any, Any, None]]] = ()  # before an orderly end
+    is_busy: Callable[[], bool] = bool  # whether it streams an answer, which an orderly end waits for

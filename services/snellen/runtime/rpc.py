@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing
 from typing import Any
 
 import grpc
@@ -12,13 +13,21 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from snellen.core.errors import FailedPrecondition, InvalidArgument, SnellenError, Unavailable
-from snellen.runtime import principal, tls
+from snellen.runtime import metrics, principal, tls
+from snellen.runtime.services import SERVICES
 from snellen.runtime.settings import Settings
 from snellen.runtime.status import CHANNEL_OPTIONS, to_status
 
 log = logging.getLogger(__name__)
 Method = Callable[[Any, dict[str, Any]], Any]  # takes a request and its headers
 Context = grpc.aio.ServicerContext[Any, Any]
+_OPTIONS = (
+    *CHANNEL_OPTIONS,
+    ("grpc.so_reuseport", 0),  # or two servers would silently share a port
+    # A caller looks a name up again only when a connection ends, and so would never find a new replica.
+    ("grpc.max_connection_age_ms", 60_000),
+    ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
+)
 
 
 def explain(error: Exception) -> SnellenError:
@@ -39,10 +48,11 @@ def _headers(context: Context) -> dict[str, Any]:
     return {key: value for key, value in metadata}  # noqa: C416
 
 
-def unary_handler(method: Method, **codecs: Any) -> "grpc.RpcMethodHandler[Any, Any]":
+def unary_handler(role: str, name: str, method: Method, **codecs: Any) -> "grpc.RpcMethodHandler[Any, Any]":
     async def handle(request: Any, context: Context) -> Any:
         try:
-            return await method(request, _headers(context))
+            with metrics.rpc(role, name):
+                return await method(request, _headers(context))
         except Exception as error:
             status = to_status(explain(error))
         return await context.abort(*status)
@@ -50,11 +60,13 @@ def unary_handler(method: Method, **codecs: Any) -> "grpc.RpcMethodHandler[Any, 
     return grpc.unary_unary_rpc_method_handler(handle, **codecs)
 
 
-def stream_handler(method: Method, **codecs: Any) -> "grpc.RpcMethodHandler[Any, Any]":
+def stream_handler(role: str, name: str, method: Method, **codecs: Any) -> "grpc.RpcMethodHandler[Any, Any]":
     async def handle(request: Any, context: Context) -> AsyncIterator[Any]:
         try:
-            async for response in method(request, _headers(context)):
-                yield response
+            with metrics.rpc(role, name):
+                async with aclosing(method(request, _headers(context))) as responses:
+                    async for response in responses:
+                        yield response
             return
         except Exception as error:
             status = to_status(explain(error))
@@ -71,6 +83,8 @@ def handlers_of(service: ServiceDescriptor, servicer: object, settings: Settings
 
     handlers = {
         method.name: (stream_handler if method.server_streaming else unary_handler)(
+            SERVICES[service],
+            method.name,
             checked(getattr(servicer, method.name)),
             request_deserializer=GetMessageClass(method.input_type).FromString,
             response_serializer=GetMessageClass(method.output_type).SerializeToString,
@@ -84,8 +98,7 @@ class Server:
     """A gRPC server with health checks and reflection."""
 
     def __init__(self, services: dict[str, grpc.GenericRpcHandler], address: str, settings: Settings) -> None:
-        # With SO_REUSEPORT, two servers would silently share a port.
-        self._server = grpc.aio.server(options=(*CHANNEL_OPTIONS, ("grpc.so_reuseport", 0)))
+        self._server = grpc.aio.server(options=_OPTIONS)
         self._server.add_generic_rpc_handlers(list(services.values()))
         self._health = health.aio.HealthServicer()
         self._names = list(services)
@@ -104,8 +117,12 @@ class Server:
 
     async def start(self) -> None:
         await self._server.start()
-        for name in self._names:
-            await self._health.set(name, health_pb2.HealthCheckResponse.SERVING)
+        await self.set_ready(True)
+
+    async def set_ready(self, ready: bool) -> None:
+        statuses = health_pb2.HealthCheckResponse
+        for name in ("", *self._names):
+            await self._health.set(name, statuses.SERVING if ready else statuses.NOT_SERVING)
 
     async def stop(self, grace: float) -> None:
         await self._health.enter_graceful_shutdown()

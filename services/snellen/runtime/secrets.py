@@ -46,6 +46,9 @@ class Keyring:
         """That of the key that encrypts."""
         return next(iter(self._ciphers), "")
 
+    def has(self, key_id: str) -> bool:
+        return key_id in self._ciphers
+
     def unseal(self, sealed: Sealed) -> Credentials:
         if sealed.key_id is None or sealed.credentials is None:
             return Credentials()

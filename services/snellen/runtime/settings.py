@@ -38,6 +38,7 @@ class Settings(BaseSettings):
     arena_address: str = "127.0.0.1:7406"
     listen_host: str = "127.0.0.1"
     http_port: int = Field(default=7480, ge=1, le=65535)
+    metrics_port: int | None = Field(default=None, ge=1, le=65535)
     proxies: int = Field(default=0, ge=0)
 
     local_models: str = ""

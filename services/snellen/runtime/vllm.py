@@ -21,6 +21,7 @@ _OURS = ("--host", "--port", "--uds", "--api-key", "--served-model-name")
 _CHECK_SECONDS = 1.0
 _MISSED_CHECKS = 6  # a busy engine may be slow to answer, but one that says it is dead is believed at once
 _TIMEOUT = aiohttp.ClientTimeout(total=10)
+_METRICS_TIMEOUT = aiohttp.ClientTimeout(total=3)
 _STOP_SECONDS = 15
 _LONGEST_PAUSE = 60
 # Outlives a killed worker just long enough to end the engine, which would otherwise keep its GPU.
@@ -106,6 +107,18 @@ class Engine:
             await _end(engine)
             guard.kill()
             await guard.wait()
+
+    async def metrics(self) -> str:
+        """Its own, without those of its Python process, which would clash with the worker's."""
+        try:
+            async with (
+                aiohttp.ClientSession(timeout=_METRICS_TIMEOUT) as session,
+                session.get(f"{self.origin}/metrics") as response,
+            ):
+                lines = (await response.text()).splitlines(keepends=True)
+        except (TimeoutError, aiohttp.ClientError):
+            return ""
+        return "".join(line for line in lines if line.startswith(("vllm:", "# HELP vllm:", "# TYPE vllm:")))
 
     async def _health(self, session: aiohttp.ClientSession) -> bool | None:
         """None if it gave no answer in time."""

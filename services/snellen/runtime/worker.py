@@ -4,8 +4,11 @@ import asyncio
 import time
 from collections import OrderedDict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+
+import psycopg
 
 from snellen.core import calls
 from snellen.core.calls import Kind, Result
@@ -116,8 +119,10 @@ class Worker:
                 tenant, lane = await lanes.for_worker(connection, claim.lane_id)
             model = copy_of(lane.settings.model)
             model.credentials.CopyFrom(self.node.keyring.unseal(lane.settings.sealed))
-            backend = self.node.backend(self._addressed(model), lane.settings.adaptations, named=lane.named)
-            self._callers[key] = Caller(tenant, lane.settings, backend, self.node.settings.outage_seconds)
+            backend = self.node.backend(
+                self._addressed(model), lane.settings.adaptations, named=bool(lane.endpoint)
+            )
+            self._callers[key] = Caller(tenant, lane, backend, self.node.settings.outage_seconds)
             if len(self._callers) > _CALLERS:
                 self._callers.popitem(last=False)
         self._callers.move_to_end(key)
@@ -139,10 +144,16 @@ class Worker:
             )
         if time.monotonic() > claim.lease_end:
             return Settlement(claim)  # this process was frozen, and another may have made the call since
-        settlement = await caller.call(claim, prompt)
+        streamed = claim.kind == Kind.ANSWER and claim.input.get("streamed")
+        settlement = await caller.call(claim, prompt, partial(self._share, claim) if streamed else None)
         if settlement.result and not settlement.result.failed:
             settlement.cache_key = cache_key
         return settlement
+
+    async def _share(self, claim: Claim, text: str) -> None:
+        with suppress(psycopg.Error):  # the whole answer follows in any case
+            async with self.node.database.connect() as connection:
+                await ledger_calls.save_partial(connection, claim.run_id, text)
 
     def _plan_fetch(self, tenant: str, revision: str, hashes: list[str]) -> None:
         """A little later, so that the requests go out first and the fetches make a batch."""

@@ -631,7 +631,7 @@ class Endpoint(_message.Message):
     LIVE_WORKERS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     hosted: _builtins.bool
-    """Output only. Whether workers host it in vLLM."""
+    """Whether workers host it in vLLM. Put it with a model's name and no URL, and jobs can wait for its first."""
     live_workers: _builtins.int
     """Output only. How many workers host it now."""
     @_builtins.property

@@ -145,6 +145,7 @@ async def _compare(visit: Visit) -> web.Response:
             cards[0].title += ", with no tolerance"
         except (FailedPrecondition, InvalidArgument) as error:
             notes.append(str(error))
+        notes += sections.cautions(await visit.call(scoring_pb2.GetReportRequest(job=jobs[1].id), Report))
         with suppress(PermissionDenied):
             before, after = [await _results(visit, job.id) for job in jobs]
             pairs = [

@@ -6,7 +6,7 @@ from snellen.formats.reports.arena import remarks
 from snellen.gateway.pages.visit import Visit
 from snellen.v1 import arena_pb2 as pb
 
-_HEATMAP_MODELS = 30
+_HEATMAP_MODELS, _MARGIN = 30, 100
 
 
 async def _show(visit: Visit) -> web.Response:
@@ -17,14 +17,15 @@ async def _show(visit: Visit) -> web.Response:
     )
     found = await visit.call(request, pb.Rankings)
     ratings = found.ratings.ratings
-    low = min((each.elo.low for each in ratings), default=0)
-    span = max((each.elo.high for each in ratings), default=0) - low or 1
+    # By the ratings, since one newcomer's interval would squeeze all the rest.
+    low = min((each.elo.value for each in ratings), default=0) - _MARGIN
+    span = max((each.elo.value for each in ratings), default=0) + _MARGIN - low
     return visit.page(
         "rankings",
         found=found,
         asked=request,
         remarks=remarks(found),
-        place=lambda elo: round(100 * (elo - low) / span, 1),
+        place=lambda elo: round(min(max(100 * (elo - low) / span, 0), 100), 1),
         models=[each.model for each in ratings[:_HEATMAP_MODELS]],
         cells={(each.model, each.opponent): each for each in found.ratings.matchups},
         most=max((each.games for each in found.ratings.matchups), default=1),

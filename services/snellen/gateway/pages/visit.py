@@ -18,6 +18,7 @@ from snellen.core.text import storable
 from snellen.gateway.door import Door
 from snellen.gateway.pages.rendering import TEMPLATES
 from snellen.gateway.routes import Route
+from snellen.runtime import metrics
 from snellen.runtime.principal import Principal
 from snellen.runtime.settings import Settings
 
@@ -100,7 +101,8 @@ class Visit:
         """The method is the one that the request is named after."""
         assert self.who
         route = self._routes[request.DESCRIPTOR.name.removesuffix("Request")]
-        return kind.FromString(await route.call(request.SerializeToString(), self.who))
+        with metrics.rpc("gateway", route.method.name):
+            return kind.FromString(await route.call(request.SerializeToString(), self.who))
 
     def page(self, template: str, /, status: int = 200, **values: Any) -> web.Response:
         text = TEMPLATES.get_template(f"{template}.html").render(

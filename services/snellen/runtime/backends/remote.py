@@ -18,6 +18,7 @@ from snellen.core.urls import chat_url
 from snellen.runtime.backends import chat_replies, chat_requests, connections
 from snellen.runtime.backends.chat_errors import Refusal, read_refusal
 from snellen.runtime.backends.chat_requests import MAY_TRUNCATE, OPENS_REASONING, OTHER_PATH
+from snellen.runtime.backends.moderation import read_moderation
 from snellen.v1.model_pb2 import Model
 
 _TIMEOUT_SECONDS = 600
@@ -69,31 +70,14 @@ class RemoteBackend:
         return reply
 
     async def _moderate(self, prompt: Prompt) -> Reply:
-        """Words the answer of OpenAI's moderation API as the form that a chat model would fill in."""
         base, mark, query = self._model.url.partition("?")
         url = URL(f"{base.removesuffix('/moderations')}/moderations{mark}{query}", encoded=True)
         data = orjson.dumps({"model": self._model.name, "input": chat_requests.parts_of(prompt, prompt.text)})
         with connections.as_faults(self._seconds):
             async with self._sessions.get().post(url, data=data, **self._options) as response:
                 body = await _body(response)
-        match chat_replies.parse(body):
-            case {"results": [{"flagged": bool()}, *_] as results} if response.status == 200:
-                flagged = [
-                    each for each in results if not isinstance(each, dict) or each.get("flagged") is not False
-                ]
-                kinds = [
-                    k
-                    for each in flagged
-                    if isinstance(each, dict)
-                    for k, on in dict(each.get("categories") or {}).items()
-                    if on
-                ]
-                return Reply(
-                    orjson.dumps({"reason": ", ".join(kinds), "unsafe": bool(flagged)}).decode(),
-                    Outcome.ANSWERED,
-                    0,
-                    0,
-                )
+        if response.status == 200 and (reply := read_moderation(chat_replies.parse(body))):
+            return reply
         raise self._refusal(response, body).fault()
 
     async def stream(self, prompt: Prompt) -> AsyncIterator[str]:

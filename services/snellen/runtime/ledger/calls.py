@@ -122,3 +122,12 @@ async def first_unfinished(connection: Connection, run_id: str, start: int) -> i
 
 async def cached(connection: Connection, keys: list[str]) -> dict[str, Result]:
     return {row["key"]: result_of(row) for row in await _SQL["cached"].all(connection, keys=keys)}
+
+
+async def save_partial(connection: Connection, run_id: str, text: str) -> None:
+    await _SQL["save_partial"].run(connection, run_id=run_id, text=text)
+
+
+async def read_partial(connection: Connection, run_id: str) -> str:
+    row = await _SQL["read_partial"].first(connection, run_id=run_id)
+    return str(row["text"]) if row else ""

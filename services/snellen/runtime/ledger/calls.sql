@@ -34,7 +34,7 @@ select * from jsonb_to_recordset(%(results)s) as given(
 with reopened as (
     update calls c
     set state = case when unmet.count = 0 then 'ready' else 'waiting' end, waiting = unmet.count,
-        ready_time = null, attempts = 0, unreadable = 0, crashes = 0
+        ready_time = null, change_time = now(), attempts = 0, unreadable = 0, crashes = 0
     from calls same, lateral (
         select count(*) from calls need
         where need.id = any(same.needs) and need.state <> 'done'
@@ -91,3 +91,10 @@ from unnest(%(keys)s::text[]) as wanted(key), lateral (
     -- Without the fence, the planner walks the whole primary key backwards.
     from (select * from results where cache_key = wanted.key offset 0) as found order by call_id desc limit 1
 ) as x
+
+-- name: save_partial
+insert into partial_answers (run_id, text) select id, %(text)s from runs where id = %(run_id)s
+on conflict (run_id) do update set text = excluded.text
+
+-- name: read_partial
+select text from partial_answers where run_id = %(run_id)s

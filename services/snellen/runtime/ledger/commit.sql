@@ -33,7 +33,8 @@ with settled as (
     group by d.id
 ), released as (
     update calls c
-    set waiting = c.waiting - met.count, state = case when c.waiting = met.count then 'ready' else 'waiting' end
+    set change_time = now(), waiting = c.waiting - met.count,
+        state = case when c.waiting = met.count then 'ready' else 'waiting' end
     from met
     where c.id = any(array(select id from met)) and c.id = met.id
     returning c.lane_id, c.state

@@ -6,7 +6,7 @@ from snellen.core.errors import NotFound
 from snellen.runtime.database import Connection, load_queries
 from snellen.runtime.messages import from_dict, to_jsonb
 from snellen.runtime.secrets import Sealed
-from snellen.v1.model_pb2 import Model
+from snellen.v1.model_pb2 import Limits, Model
 
 _SQL = load_queries(__file__)
 
@@ -46,6 +46,13 @@ async def put_named(
         connection, tenant=tenant, settings=to_jsonb(model), **fields, **sealed._asdict()
     )
     return await get_named(connection, name)
+
+
+async def put_hosted(
+    connection: Connection, tenant: str, name: str, model: str, concurrency: int
+) -> NamedEndpoint:
+    settings = Model(url="hosted:", name=model, limits=Limits(concurrency=concurrency))
+    return await put_named(connection, tenant, name, settings, Sealed(), hosted=True)
 
 
 async def list_named(connection: Connection, first: str, limit: int) -> list[NamedEndpoint]:

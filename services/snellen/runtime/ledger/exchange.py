@@ -20,6 +20,7 @@ _SQL = load_queries(__file__)
 _PACING = [each.name for each in fields(Pacing)]
 _GUESSED_TOKENS = 2_000  # per call, until the endpoint has reported some
 _MOST_AHEAD = 64
+_KINDS = [kind.value for kind in Kind]
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,6 +151,7 @@ async def _claim(
             horizon=lane["horizon"],
             count=count,
             spare=spare,
+            kinds=_KINDS,
             suspect=lane["suspect"],
             ahead=min(cap, _MOST_AHEAD),
         )

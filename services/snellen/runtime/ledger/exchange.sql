@@ -59,13 +59,14 @@ with chosen as (
         select id from calls
         where lane_id = %(lane_id)s and state = 'ready' and position < %(horizon)s
               and (ready_time is null or ready_time <= clock_timestamp())
+              and kind = any(%(kinds)s::text[])  -- a later release's own are left to its workers
               and (crashes < 2 or id = %(suspect)s::bigint)
         order by position, id limit %(count)s::int + %(spare)s::int
         for no key update skip locked
     ) as ids
 ), claimed as (
     update calls
-    set state = 'leased', worker_id = %(worker_id)s,
+    set state = 'leased', worker_id = %(worker_id)s, change_time = now(),
         standby = array_position((select ids from chosen), id) > %(count)s::int
     where id = any((select ids from chosen)::bigint[])
     returning *

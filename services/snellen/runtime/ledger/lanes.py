@@ -18,7 +18,7 @@ class Lane:
     id: int
     settings: NewLane
     usage: Usage
-    named: bool = False
+    endpoint: str = ""  # its name, if it has one
 
 
 def _lane(row: Row) -> Lane:
@@ -57,7 +57,7 @@ async def for_worker(connection: Connection, lane_id: int) -> tuple[str, Lane]:
     row = await _SQL["with_endpoint"].one(connection, id=lane_id)
     lane = _lane(row)
     if row["settings"] is not None:
-        lane.named = True
+        lane.endpoint = lane.settings.model.endpoint
         reach_through(lane.settings.model, from_dict(Model, row["settings"]))
         lane.settings.sealed = Sealed(row["endpoint_key_id"], row["endpoint_credentials"])
     return row["tenant"], lane

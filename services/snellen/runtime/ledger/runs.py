@@ -1,14 +1,17 @@
 """A run's life: created, stopped, resumed, finished."""
 
+import logging
 import secrets
 from collections.abc import Sequence
 
 from snellen.core.calls import Kind
+from snellen.runtime import metrics
 from snellen.runtime.broker import Wake
 from snellen.runtime.database import Connection, load_queries
 from snellen.runtime.ledger import calls, lanes
 from snellen.runtime.ledger.records import NewCall, NewLane, NewPosition, Run, RunState, Stage
 
+log = logging.getLogger(__name__)
 _SQL = load_queries(__file__)
 PROBE_POSITION = -1
 
@@ -32,6 +35,8 @@ async def create(
     await _SQL["create"].run(
         connection, id=run_id, tenant=tenant, owner=owner, host=host, horizon=horizon, max_cost=max_cost
     )
+    if owner:
+        log.info("%s starts, for %s", run_id, tenant, extra={"job": run_id})
     for lane in new_lanes:
         await lanes.add(connection, run_id, lane)
     if probes := [NewCall(lane.role, "probe", Kind.PROBE) for lane in new_lanes if lane.probed]:
@@ -60,7 +65,12 @@ async def end(
     connection: Connection, run_id: str, state: RunState, cause: str = "", detail: str = ""
 ) -> bool:
     """Returns whether it was still running. Calls in flight are committed all the same."""
-    return bool(await _SQL["end"].run(connection, id=run_id, state=state.value, cause=cause, detail=detail))
+    row = await _SQL["end"].first(connection, id=run_id, state=state.value, cause=cause, detail=detail)
+    if row and row["owner"]:
+        log.info("%s is %s%s", run_id, state, f": {cause}" * bool(cause), extra={"job": run_id})
+        if state != RunState.PAUSED:
+            metrics.RUN_SECONDS.labels(run_id.partition("-")[0], state).observe(row["seconds"])
+    return row is not None
 
 
 async def resume(connection: Connection, run_id: str, host: str) -> None:

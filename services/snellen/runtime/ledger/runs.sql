@@ -10,7 +10,8 @@ select r.id, r.tenant, r.owner, r.state, r.cause, r.detail, r.horizon, r.max_cos
        r.host = '' or exists (select from workers w where w.host = r.host and w.expire_time > now())
            as attended,
        (select coalesce(sum(l.cost), 0) from lanes l where l.run_id = r.id) as cost,
-       (select coalesce(jsonb_agg(to_jsonb(s) - 'run_id'), '[]') from stages s where s.run_id = r.id) as stages,
+       (select coalesce(jsonb_agg(s), '[]') from (
+            select name, total, done, failed from stages where run_id = r.id) as s) as stages,
        array(
            select stall_detail from lanes where run_id = r.id and stall_time is not null order by id
        ) as stalls,
@@ -43,6 +44,7 @@ from runs r where r.id = any(%(ids)s)
 -- name: end
 update runs set state = %(state)s, cause = %(cause)s, detail = %(detail)s, end_time = now()
 where id = %(id)s and state = 'running'
+returning owner, extract(epoch from end_time - create_time)::float8 as seconds
 
 -- name: resume
 with unstalled as (update lanes set stall_time = null where run_id = %(id)s)

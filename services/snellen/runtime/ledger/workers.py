@@ -1,8 +1,13 @@
 """Workers' leases, and the sweep that makes up for lost workers and lost messages."""
 
+import logging
+from collections import Counter
+
+from snellen.runtime import metrics
 from snellen.runtime.broker import Wake
 from snellen.runtime.database import Connection, load_queries
 
+log = logging.getLogger(__name__)
 _SQL = load_queries(__file__)
 
 
@@ -22,8 +27,12 @@ async def retire(connection: Connection, worker_id: str, *, crashed: bool) -> No
 
 
 async def sweep(connection: Connection, host: str, lease_seconds: float) -> list[Wake]:
-    await _SQL["remove_expired"].run(connection, seconds=lease_seconds)
-    await _SQL["release_orphans"].run(connection, crashes=1)
+    metrics.LEASE_EXPIRIES.inc(await _SQL["remove_expired"].run(connection, seconds=lease_seconds))
+    for run_id, count in Counter(
+        row["run_id"] for row in await _SQL["release_orphans"].all(connection, crashes=1)
+    ).items():
+        metrics.ORPHANED_CALLS.inc(count)
+        log.warning("A worker's lease ran out; its %d calls are made again", count, extra={"job": run_id})
     await _SQL["drop_old_batches"].run(connection)
     endpoints = await _SQL["due_endpoints"].all(connection, host=host)
     runs = await _SQL["due_runs"].all(connection, host=host)

@@ -19,6 +19,7 @@ where id = any(array(
     where c.state = 'leased' and not exists (select from workers w where w.id = c.worker_id)
     for no key update skip locked
 ))
+returning run_id
 
 -- name: due_endpoints
 select distinct l.queue, l.endpoint_id

@@ -1,0 +1,3 @@
+apiVersion: 1
+providers:
+  - {name: snellen, folder: Snellen, type: file, options: {path: /etc/grafana/dashboards}}

@@ -1,0 +1,4 @@
+# It needs KEDA.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+resources: [workers.yaml]

@@ -1,0 +1,49 @@
+"""Deletes old jobs, and the images that nothing uses."""
+
+from collections import Counter
+from collections.abc import Collection
+
+import psycopg
+
+from snellen.runtime.database import Connection, Database, load_queries
+from snellen.runtime.ledger import runs
+
+_SQL = load_queries(__file__)
+_LEFTOVERS = {
+    "answer_sets": "answer sets",
+    "battles": "battles with no vote",
+    "revisions": "staged folders",
+    "images": "images",
+}
+
+
+async def prune(database: Database, days: int, *, dry_run: bool) -> Counter[str]:
+    """Safe while jobs run. A dry run does it all in one transaction, and rolls that back."""
+    counts = Counter(dict.fromkeys(("jobs", "builds", *_LEFTOVERS.values()), 0))
+    async with database.connect() as connection:
+        if not dry_run:
+            await _prune(connection, days, counts)
+            return counts
+        async with connection.transaction(force_rollback=True):
+            await _prune(connection, days, counts)
+    return counts
+
+
+async def _prune(connection: Connection, days: int, counts: Counter[str]) -> None:
+    for group in await _SQL["old_runs"].all(connection, days=days, ids=None):
+        if await _delete(connection, days, group["ids"]):
+            counts[group["kind"]] += len(group["ids"])
+    for query, name in _LEFTOVERS.items():
+        try:
+            async with connection.transaction():
+                counts[name] += await _SQL[query].run(connection, days=days)
+        except psycopg.errors.ForeignKeyViolation:
+            continue  # an import has just taken one up; the rest wait for the next time
+
+
+async def _delete(connection: Connection, days: int, ids: Collection[str]) -> bool:
+    """Looks again under the locks, since it may have been labelled or retried meanwhile."""
+    async with connection.transaction():
+        await _SQL["lock"].run(connection, ids=list(ids))
+        still = await _SQL["old_runs"].first(connection, days=days, ids=list(ids))
+        return bool(still and still["ids"] == ids and await runs.delete(connection, list(ids)))

@@ -1,0 +1,27 @@
+"""Reads the answer of OpenAI's moderation API as the form that a chat model would fill in."""
+
+import orjson
+
+from snellen.core.chat import Blame, Fault, Outcome, Reply
+
+
+def read_moderation(document: object) -> Reply | None:
+    """None if it is no such answer."""
+    results = document.get("results") if isinstance(document, dict) else None
+    if not (isinstance(results, list) and results):
+        return None
+    unsafe, kinds = False, []
+    inputs: list[object] = []
+    for result in results:
+        match result:
+            case {"flagged": bool(flagged), "categories": dict(categories)}:
+                unsafe |= flagged
+                kinds += [kind for kind, found in categories.items() if found]
+                inputs += filter(None, [result.get("category_applied_input_types")])
+            case _:
+                return None
+    if inputs and not unsafe and "'image'" not in str(inputs):
+        raise Fault(Blame.ITEM, "image_ignored", "it says that it checked only the text")
+    return Reply(
+        orjson.dumps({"reason": ", ".join(kinds), "unsafe": unsafe}).decode(), Outcome.ANSWERED, 0, 0
+    )
