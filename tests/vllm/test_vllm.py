@@ -14,7 +14,7 @@ import pytest
 
 from snellen.cli.connect import SAMPLE_FILE
 from snellen.client import JobSpec, Model, Sampling
-from tests.support import servers
+from tests.support import fake_vllm, servers
 
 MODEL = os.environ.get("VLLM_TEST_MODEL", "HuggingFaceTB/SmolVLM-256M-Instruct")
 # A small model would otherwise pad its JSON with whitespace until its tokens ran out.
@@ -57,6 +57,8 @@ def test_vllm_answers_and_judges_and_is_restarted(tmp_path):
         assert (report.complete, list(report.notes)) == (True, [])  # a refused schema would be noted
         assert [[verdict.rubric.id for verdict in result.verdicts] for result in results] == [["M1"], ["M1"]]
         assert all(usage.prompt_tokens and usage.completion_tokens for usage in report.usage)
+        metrics = servers.fetch(f"{worker.monitor}/metrics")[1]
+        assert not [name for name in fake_vllm.METRICS if f"\nvllm:{name}{{" not in metrics]
 
         children = psutil.Process(worker.popen.pid).children(recursive=True)
         next(child for child in children if "EngineCor" in " ".join([child.name(), *child.cmdline()])).kill()
