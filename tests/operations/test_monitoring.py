@@ -17,7 +17,7 @@ import pytest
 import yaml
 from pytest import approx
 
-from snellen.client import Client, JobSpec, KeyRole, Model, Visibility
+from snellen.client import Client, JobSpec, KeyRole, Model, Override, Visibility
 from snellen.core.errors import Unavailable
 from tests.support import fake_vllm, servers, world
 from tests.support.servers import SNELLEN, Daemon, fetch, wait_until
@@ -142,6 +142,19 @@ def test_the_metrics_say_what_happened(used):
         query = f'snellen_model_score{{{labels}, metric="gated_score", bound="value"}}'
         becomes(used, query, world.true_scores(model, 10)["gated_score"])
     assert not re.search("free.text", json.dumps(ask(used, "series", **{"match[]": '{job="snellen"}'})))
+
+
+def test_a_label_keeps_the_score_of_the_job_that_it_names(used):
+    query = 'snellen_model_score{label="production", metric="gated_score", bound="value"}'
+    best = max(used.client.list_item_results(used.job), key=lambda result: result.gated_score)
+    change = Override(item_id=best.answer.item_id, rubric_id="M1", met=False, reason="It is not there.")
+    corrected = used.client.wait(used.client.override_verdict(used.job, change).id)
+    becomes(used, 'snellen_jobs{kind="job", state="finished"}', 3)
+    before = world.true_scores("model-80", 10)["gated_score"]
+    assert corrected.rubric.gated_score.value < before
+    assert values(used, query) == [approx(before)]
+    used.client.label_job(corrected.job, "production")
+    becomes(used, query, corrected.rubric.gated_score.value)
 
 
 def test_every_query_is_valid_and_refers_to_series_that_exist(used):

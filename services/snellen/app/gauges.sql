@@ -22,13 +22,9 @@ left join (select split_part(id, '-', 1) as kind, state, count(*) from runs grou
 select pg_database_size(current_database()) as bytes
 
 -- name: scores
--- A label follows its job into a retry or an override. Labels come first, so publishing cannot crowd them out.
-with recursive labelled as (
-    select name, job_id from labels
-    union all
-    select l.name, j.id from labelled l join jobs j on j.parent_job = l.job_id
-), shown as (
-    select name as label, job_id from labelled
+-- Labels come first, so that publishing cannot crowd them out.
+with shown as (
+    select name as label, job_id from labels
     union all
     select '', id from jobs where published
 ), latest as (
