@@ -6,10 +6,13 @@ INSTALLED := .venv/installed
 
 install: $(INSTALLED)
 
+# A recent pip takes half the time of Python 3.11's own.
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Snellen needs Python 3.11 or later: make PYTHON=...")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet 'pip>=26'
 	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[local,dev]'
+	$(BIN)/python -m compileall -q services
 	touch $@
 
 demo: install
@@ -19,8 +22,9 @@ PORT ?= 7400
 stack: install
 	$(BIN)/python -m snellen.app.stack .stack deploy/prometheus/alerts.yml --port $(PORT)
 
+# Threads that spin would take the other worker's core.
 test: install
-	$(BIN)/pytest -n 2 --dist loadfile --ignore tests/vllm
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --ignore tests/vllm
 
 # Runs a job through whatever `vllm` is on the PATH.
 test-vllm: install

@@ -234,8 +234,9 @@ def test_captions_and_rubrics_are_reviewed_from_the_keyboard(page, client, sim, 
     expect(page.get_by_role("link", name="Review the rubrics")).to_be_visible()
     press("v", on="Build of by-hand")
     press(["4", "n", "=The response must mention thing-0-8.", "Escape", "a"], on="0.jpg")
-    press("a", on="8.jpg")
+    press([], on="8.jpg")
     assert fits_a_phone(page)
+    press("a", on="8.jpg")
     press("c", on="Build of by-hand")
     page.get_by_role("link", name="Open by-hand").click()
 

@@ -32,7 +32,8 @@ def test_every_command_has_an_example_in_its_help(snellen):
 def test_every_command_line_in_the_manual_and_the_help_exists():
     texts = [*(page.read_text() for page in PAGES), *(command.help for command in COMMANDS.values())]
     lines = re.findall(
-        r"(?<![\w/.])(?:\.venv/bin/)?snellen ([a-z][^`\n#]*)", "\n".join(texts).replace("\\\n", "")
+        r"(?<![\w/.])(?<!-n )(?<!generic )(?:\.venv/bin/)?snellen ([a-z][^`\n#]*)",
+        "\n".join(texts).replace("\\\n", ""),
     )
     assert len(lines) > 80
     for line in lines:
