@@ -39,6 +39,7 @@ def test_every_command_line_in_the_manual_and_the_help_exists():
     for line in lines:
         words = line.partition(" -- ")[0].split()
         command = COMMANDS.get(tuple(words[:2])) or COMMANDS[words[0],]
+        assert len(words) == 1 or not hasattr(command, "commands"), line
         known = {
             flag for parameter in command.params for flag in (*parameter.opts, *parameter.secondary_opts)
         }
