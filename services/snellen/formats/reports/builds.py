@@ -43,11 +43,11 @@ def outcome(build: pb.Build) -> list[str]:
         )
     if build.state == pb.BUILD_STATE_FINISHED:
         names = " and ".join(f"{name}@{revision[:12]}" for name, _, revision in _parts(build.published))
-        counts = f"{build.item_count:,} items" + f" and {build.rubric_count:,} rubrics" * bool(
-            build.rubric_count
-        )
+        items = f"{build.item_count:,} item{'s' * (build.item_count != 1)}"
+        rubrics = f"rubric{'s' * (build.rubric_count != 1)}"
+        counts = f"{items} and {build.rubric_count:,} {rubrics}" if build.rubric_count else items
         if build.spec.HasField("refresh"):
-            counts = f"{build.rubric_count:,} new rubrics on {build.item_count:,} items"
+            counts = f"{build.rubric_count:,} new {rubrics} on {items}"
         marked = ", model-labelled" * build.model_labelled
         lines.append(f"Published {names}: {counts}{marked}." if names else "There was nothing to publish.")
     if build.failed_items:
