@@ -7,6 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from snellen.cli.output import console, plain
+from snellen.core.wording import how_many
 from snellen.v1.metric_pb2 import Metric
 from snellen.v1.ratings_pb2 import Correlation, Matchup, Rating, Ratings
 
@@ -47,7 +48,7 @@ def print_correlation(message: Correlation) -> None:
 
 
 def _print_table(subject: str, ratings: Sequence[Rating], games: int, baseline: str) -> None:
-    _say(f"{subject} from {games:,} game{'s' * (games != 1)}, with {baseline or 'the mean'} at 1000")
+    _say(f"{subject} from {how_many(games, 'game')}, with {baseline or 'the mean'} at 1000")
     columns: dict[str, Callable[[Rating], str]] = {
         "Group": lambda r: str(r.group) if ratings[-1].group > 1 else "",
         "Rank": lambda r: str(r.rank),

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from snellen.core.errors import FailedPrecondition, InvalidArgument, NotFound
+from snellen.core.wording import how_many
 from snellen.jobs.plans import Plan, item_pages
 from snellen.runtime.node import Node
 
@@ -25,7 +26,7 @@ class Survey:
 
 def _count(ids: list[str]) -> str:
     shown = ", ".join(map(repr, ids[:3])) + (", ..." if len(ids) > 3 else "")
-    return f"{len(ids):,} item{'s' * (len(ids) != 1)} ({shown})"
+    return f"{how_many(len(ids), 'item')} ({shown})"
 
 
 async def survey(node: Node, plan: Plan, item_count: int) -> Survey:

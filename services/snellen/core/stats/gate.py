@@ -12,6 +12,7 @@ from snellen.core.errors import InvalidArgument
 from snellen.core.stats import betting
 from snellen.core.stats.intervals import SHARE, SIGNED, Bounds, Floats, Metric, Sample
 from snellen.core.stats.rubric_scores import METRICS, ItemScores, Tally
+from snellen.core.wording import how_many
 
 GATE_METRICS: tuple[str, ...] = tuple(name for name in METRICS if name != "reliability_gap")
 
@@ -166,7 +167,7 @@ def _explain(
     form = "+.4f" if paired else ".4f"
     relation = {Verdict.passed: "is above", Verdict.failed: "is below", Verdict.inconclusive: "includes"}
     reason = (
-        f"{evidence.subject} is {estimate.value:{form}} over {items:,} item{'s' * (items != 1)}, and its "
+        f"{evidence.subject} is {estimate.value:{form}} over {how_many(items, 'item')}, and its "
         f"interval ({estimate.low:{form}} to {estimate.high:{form}}) {relation[verdict]} {threshold + 0.0:g}."
     )
     needed = None

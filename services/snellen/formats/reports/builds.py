@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from snellen.core.wording import how_many
 from snellen.formats.reports.sections import Section
 from snellen.v1 import builds_pb2 as pb
 
@@ -43,11 +44,10 @@ def outcome(build: pb.Build) -> list[str]:
         )
     if build.state == pb.BUILD_STATE_FINISHED:
         names = " and ".join(f"{name}@{revision[:12]}" for name, _, revision in _parts(build.published))
-        items = f"{build.item_count:,} item{'s' * (build.item_count != 1)}"
-        rubrics = f"rubric{'s' * (build.rubric_count != 1)}"
-        counts = f"{items} and {build.rubric_count:,} {rubrics}" if build.rubric_count else items
+        items = how_many(build.item_count, "item")
+        counts = f"{items} and {how_many(build.rubric_count, 'rubric')}" if build.rubric_count else items
         if build.spec.HasField("refresh"):
-            counts = f"{build.rubric_count:,} new {rubrics} on {items}"
+            counts = f"{how_many(build.rubric_count, 'new rubric')} on {items}"
         marked = ", model-labelled" * build.model_labelled
         lines.append(f"Published {names}: {counts}{marked}." if names else "There was nothing to publish.")
     if build.failed_items:
