@@ -3,6 +3,7 @@
 OTHER_PATH = "other_path"
 OPENS_REASONING = "opens_reasoning"
 MAY_TRUNCATE = "may_truncate"
+UNSTATED_ENDINGS = "unstated_endings"
 NEW_LIMIT_NAME = "max_completion_tokens"
 NO_SYSTEM_ROLE = "no_system_role"
 STREAMS = "streams"
@@ -13,6 +14,7 @@ _DESCRIPTIONS = {
     OTHER_PATH: "has no chat API at the URL given, but has one with /v1 added or removed",
     OPENS_REASONING: "reasons with no opening tag, so a reply cut off before </think> counts as empty",
     MAY_TRUNCATE: "may be cutting long prompts short silently, as Ollama does; raise its context size",
+    UNSTATED_ENDINGS: "gave some replies no finish_reason; they count as whole, but may have broken off",
     NEW_LIMIT_NAME: "refused max_tokens, so the limit was sent as max_completion_tokens",
     NO_SYSTEM_ROLE: "refused a system message, so the system prompt was put before the instruction",
     STREAMS: "refused requests that do not stream, so its replies were streamed",

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from snellen.core import limits
+from snellen.core.endings import Ending, ending_of
 from snellen.core.failure_markers import is_failure_marker
 from snellen.core.names import folded_name
 from snellen.core.wording import how_many
@@ -38,12 +39,11 @@ _MODEL = ("model", "model_id", "model_name")
 _ERROR = ("error", "error_message", "error_msg", "exception", "errors", "error_type", "err")
 _EXPECTED = (*ID, *IMAGE, "image_id", "doc_id", *_REPLY, *_DOUBTFUL, "gt_caption", *_MODEL, "sample")
 _OUTCOMES = {name.removeprefix("OUTCOME_").lower(): value for name, value in results_pb2.Outcome.items()}
-_FINISH_REASONS = {
-    "length": results_pb2.OUTCOME_CUT_OFF,
-    "max_tokens": results_pb2.OUTCOME_CUT_OFF,
-    "content_filter": results_pb2.OUTCOME_FILTERED,
+_OUTCOME_OF_ENDING = {
+    Ending.CUT_OFF: results_pb2.OUTCOME_CUT_OFF,
+    Ending.REFUSED: results_pb2.OUTCOME_REFUSED,
+    Ending.FILTERED: results_pb2.OUTCOME_FILTERED,
 }
-_BROKEN_END = re.compile("error|abort|fail|timeout|cancel")
 _BAD_STATUS = re.compile(r"error(?:ed)?|failed|failure|timeout|[45]\d\d(?:\.0)?")
 
 
@@ -195,11 +195,9 @@ def _answer(cells: Mapping[str, object], name: str | None) -> results_pb2.Answer
     is_null = not text and not isinstance(value, str)
     outcome = _stated_outcome(cells)
     if not outcome:
-        finish_reason = finish_reason_in(cells, name or "")
-        outcome = _FINISH_REASONS.get(finish_reason, results_pb2.OUTCOME_UNSPECIFIED)
-        is_broken = (
-            is_failure_marker(text) or _BROKEN_END.search(finish_reason) or _is_error_itself(text, cells)
-        )
+        ending = ending_of(finish_reason_in(cells, name or ""))
+        outcome = _OUTCOME_OF_ENDING.get(ending, results_pb2.OUTCOME_UNSPECIFIED)
+        is_broken = ending == Ending.BROKEN or is_failure_marker(text) or _is_error_itself(text, cells)
         if is_broken or (is_null and not outcome):
             return results_pb2.Answer(outcome=results_pb2.OUTCOME_FAILED)
     if outcome in (results_pb2.OUTCOME_UNSPECIFIED, results_pb2.OUTCOME_ANSWERED):

@@ -31,7 +31,7 @@ def finish_reason_in(cells: Mapping[str, object], name: str) -> str:
     """Return why the reply ended, from the row or from an API's reply that the cell holds whole."""
     objects = [layer for layer in (cells, *_layers(cells, name)) if isinstance(layer, Mapping)]
     reasons = (each.get(key) for key in _FINISH for each in objects)
-    return next((reason.lower() for reason in reasons if reason and isinstance(reason, str)), "")
+    return next((reason for reason in reasons if reason and isinstance(reason, str)), "")
 
 
 def _layers(cells: Mapping[str, object], name: str) -> Iterator[object]:

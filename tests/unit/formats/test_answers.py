@@ -7,7 +7,14 @@ from snellen.formats.answer_ids import ItemKey
 from snellen.formats.answers import read_answers
 from snellen.formats.notes import Notes
 from snellen.formats.read_options import ReadOptions
-from snellen.v1.results_pb2 import OUTCOME_ANSWERED, OUTCOME_CUT_OFF, OUTCOME_EMPTY, OUTCOME_FAILED
+from snellen.v1.results_pb2 import (
+    OUTCOME_ANSWERED,
+    OUTCOME_CUT_OFF,
+    OUTCOME_EMPTY,
+    OUTCOME_FAILED,
+    OUTCOME_FILTERED,
+    OUTCOME_REFUSED,
+)
 
 ITEMS = [
     ItemKey("1", "<image 1> How many cats?", ("a/cat.jpg",)),
@@ -72,6 +79,7 @@ def test_answers_that_contradict_each_other_are_refused(write, second, message):
         {"prediction": "", "failed": True},
         {"prediction": "", "errors": ["timeout"]},
         {"prediction": "A ca", "finish_reason": "abort"},
+        {"prediction": "A ca", "finish_reason": "insufficient_system_resource"},
         {"prediction": {"choices": [{"message": {"content": "A ca"}, "finish_reason": "error"}]}},
     ],
     ids=str,
@@ -99,6 +107,10 @@ def test_another_tools_failure_is_unscored_and_counted(write, row):
         ({"prediction": "", "error": None}, OUTCOME_EMPTY),
         ({"prediction": "", "error": "False"}, OUTCOME_EMPTY),
         ({"prediction": "A ca", "finish_reason": "length"}, OUTCOME_CUT_OFF),
+        ({"prediction": "A ca", "finish_reason": "MAX_OUTPUT_TOKENS"}, OUTCOME_CUT_OFF),
+        ({"prediction": "A ca", "finish_reason": "SAFETY"}, OUTCOME_FILTERED),
+        ({"prediction": None, "stop_reason": "refusal"}, OUTCOME_REFUSED),
+        ({"prediction": "A cat.", "stop_reason": "end_turn"}, OUTCOME_ANSWERED),
     ],
     ids=str,
 )

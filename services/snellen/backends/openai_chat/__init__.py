@@ -8,18 +8,19 @@ from dataclasses import replace
 from typing import Any
 
 import aiohttp
-import orjson
 from yarl import URL
 
 from snellen.backends import connections
-from snellen.backends.adaptations import MAY_TRUNCATE, OPENS_REASONING, OTHER_PATH, STREAMS
+from snellen.backends.adaptations import MAY_TRUNCATE, OPENS_REASONING, OTHER_PATH, STREAMS, UNSTATED_ENDINGS
 from snellen.backends.base import Backend
 from snellen.backends.batches import BatchApi
 from snellen.backends.openai_chat import credentials, image_limits, replies, requests
 from snellen.backends.openai_chat.batch_api import OpenAIBatchApi
+from snellen.backends.openai_chat.json_body import JsonBody
 from snellen.backends.openai_chat.moderation import read_moderation
 from snellen.backends.openai_chat.transport import Transport, check_size, read_body, read_lines
 from snellen.core.chat import Fault, Outcome, Prompt, Reply
+from snellen.core.endings import Ending, ending_of
 from snellen.core.errors import InvalidArgument
 from snellen.core.text import AnswerStream, ends_unopened_reasoning, storable
 from snellen.core.urls import base_url, chat_url
@@ -135,7 +136,7 @@ class OpenAIChatBackend(Backend):
     async def _moderate(self, prompt: Prompt) -> Reply:
         base, mark, query = self.model.url.partition("?")
         url = URL(f"{base.removesuffix('/moderations')}/moderations{mark}{query}", encoded=True)
-        request = orjson.dumps({"model": self.model.name, "input": requests.parts_of(prompt, prompt.text)})
+        request = JsonBody({"model": self.model.name, "input": requests.parts_of(prompt, prompt.text)})
         async with self._transport.request("POST", url, request) as response:
             body = await read_body(response)
         if response.status == 200 and (reply := read_moderation(replies.parse(body))):
@@ -152,7 +153,7 @@ class OpenAIChatBackend(Backend):
             if stream:
                 body["stream"] = True
             url = self._other_url if OTHER_PATH in trying else self._url
-            async with self._transport.request("POST", url, orjson.dumps(body)) as response:
+            async with self._transport.request("POST", url, JsonBody(body)) as response:
                 if response.status == 200:
                     self.adaptations |= trying
                     self._path_is_known = True
@@ -218,12 +219,7 @@ class OpenAIChatBackend(Backend):
         if choice.get("error"):
             error = json.dumps({"error": choice["error"]}).encode()
             raise self._transport.refusal(200, {}, error).fault(prompt.text)
-        finish = replies.finish_of(choice)
-        if replies.NORMAL_END.fullmatch(finish):
-            self._names_its_normal_end = True
-        elif self._names_its_normal_end and not replies.is_known_end(finish):
-            # The server has a word for a normal end, and this is another.
-            raise replies.broken_off(finish)
+        self._check_ending(replies.finish_of(choice))
         said, _ = replies.content_of(choice.get("message"))
         if OPENS_REASONING not in self.adaptations and ends_unopened_reasoning(said):
             self.adaptations |= {OPENS_REASONING}
@@ -232,6 +228,17 @@ class OpenAIChatBackend(Backend):
         return replace(
             reply, text=scrub(reply.text), reasoning=scrub(reply.reasoning), model=scrub(reply.model)
         )
+
+    def _check_ending(self, finish: str) -> None:
+        """Once the server has used a word for a normal end, doubt a reply that has another word or none."""
+        ending = ending_of(finish)
+        if ending == Ending.NORMAL:
+            self._names_its_normal_end = True
+        elif self._names_its_normal_end and ending == Ending.UNKNOWN:
+            raise replies.broken_off(finish)
+        elif self._names_its_normal_end and ending == Ending.UNSTATED:
+            # Routers leave it out of whole replies too, so asking again could pay twice for nothing.
+            self.adaptations |= {UNSTATED_ENDINGS}
 
 
 def _joined(chunks: list[dict[str, Any]]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from yarl import URL
 
 from snellen.backends.batches import BatchApi, BatchState, BatchStatus, ReadReply
 from snellen.backends.openai_chat import replies
+from snellen.backends.openai_chat.json_body import JsonBody
 from snellen.backends.openai_chat.transport import Transport, read_body, read_lines
 from snellen.core import limits
 from snellen.core.chat import Blame, Fault, Prompt, Reply
@@ -49,7 +50,7 @@ class OpenAIBatchApi(BatchApi):
 
     def line(self, call_id: int, prompt: Prompt) -> bytes:
         line = {"custom_id": f"call-{call_id}", "method": "POST", "url": _ENDPOINT}
-        return orjson.dumps(line | {"body": self._body_of(prompt)}, option=orjson.OPT_APPEND_NEWLINE)
+        return bytes(JsonBody(line | {"body": self._body_of(prompt)})) + b"\n"
 
     async def upload(self, name: str, content: IO[bytes]) -> str:
         form = aiohttp.FormData({"purpose": "batch"})

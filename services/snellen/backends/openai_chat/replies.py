@@ -1,7 +1,6 @@
 """Reads chat completions, in the shapes that real servers give them."""
 
 import json
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,17 +9,10 @@ import orjson
 
 from snellen.core import limits
 from snellen.core.chat import Blame, Fault, Outcome, Reply
+from snellen.core.endings import Ending, ending_of
 from snellen.core.reasoning_tags import Tags
 from snellen.core.text import storable, strip_reasoning, visible
 
-# Reasons for a generation's end, as servers spell them. Gemini appends its own: "content_filter: RECITATION".
-NORMAL_END = re.compile(r"(stop|eos|end)(_\w+)?|tool_calls|function_call|completed?")
-_CUT_OFF = re.compile("length|max_?(output_|new_|completion_)?token|token_limit|context_window|repetition")
-_FILTERED = re.compile("filter|safety|recitation|prohibited|blocklist|sensitive|guardrail|moderation|spii")
-_BROKEN = re.compile(
-    "error|abort|fail|time_?d?_?out|cancel|interrupt|insufficient|overload|disconnect|unavailable|exception"
-    "|reset|malformed"
-)
 _REASONING_FIELDS = ("reasoning_content", "reasoning", "thinking", "reasoning_text")
 _MOST_TOKENS = 2**40
 
@@ -82,18 +74,13 @@ def finish_of(choice: dict[str, Any]) -> str:
     finish = str(choice.get("finish_reason") or "").lower()
     # A router may say "stop", and give its provider's own reason beside it.
     native = str(choice.get("native_finish_reason") or "").lower()
-    if _BROKEN.search(native) or _FILTERED.search(native):
+    if ending_of(native) in (Ending.BROKEN, Ending.FILTERED):
         finish = native
     if choice.get("error"):
         raise broken_off("error")
-    if _BROKEN.search(finish):
+    if ending_of(finish) == Ending.BROKEN:
         raise broken_off(finish)
     return finish
-
-
-def is_known_end(finish: str) -> bool:
-    known = NORMAL_END.fullmatch(finish) or _CUT_OFF.search(finish) or _FILTERED.search(finish)
-    return bool(known) or finish in ("", "refusal")
 
 
 def broken_off(finish: str) -> Fault:
@@ -103,20 +90,20 @@ def broken_off(finish: str) -> Fault:
 
 def read_reply(document: dict[str, Any], choice: dict[str, Any], tags: Tags, opens_reasoning: bool) -> Reply:
     """Read a completion. `opens_reasoning` is whether the model starts to reason without an opening tag."""
-    finish = finish_of(choice)
+    ending = ending_of(finish_of(choice))
     message = choice.get("message")
     said, refusal = content_of(message)
     said = storable(said).strip()
     text = strip_reasoning(said, tags)
-    cut_off = bool(_CUT_OFF.search(finish))
+    cut_off = ending == Ending.CUT_OFF
     if cut_off and opens_reasoning and text == said:
         text = ""
     if len(text) > limits.ANSWER_CHARS:
         detail = f"the reply has {len(text):,} characters; the limit is {limits.ANSWER_CHARS:,}"
         raise Fault(Blame.ITEM, "reply_too_large", detail)
-    if refusal.strip() or finish == "refusal":
+    if refusal.strip() or ending == Ending.REFUSED:
         reply = Reply(text or storable(refusal)[: limits.ANSWER_CHARS], Outcome.REFUSED)
-    elif _FILTERED.search(finish):
+    elif ending == Ending.FILTERED:
         reply = Reply(text, Outcome.FILTERED)
     elif cut_off:
         reply = Reply(text, Outcome.CUT_OFF) if visible(text).strip() else Reply("", Outcome.EMPTY)

@@ -4,8 +4,6 @@ import re
 from collections.abc import Set
 from typing import Any
 
-import orjson
-import pybase64
 from google.protobuf import json_format
 
 from snellen.backends.adaptations import NEW_LIMIT_NAME, NO_SYSTEM_ROLE, STREAMS, WITHOUT
@@ -88,9 +86,7 @@ def parts_of(prompt: Prompt, text: str) -> list[dict[str, Any]]:
 def _part(content: Picture | str) -> dict[str, Any]:
     if isinstance(content, str):
         return {"type": "text", "text": content}
-    # As a fragment, megabytes of base64 are neither decoded nor searched for characters to escape.
-    url = b'"data:%b;base64,%b"' % (content.media_type.encode(), pybase64.b64encode(content.data))
-    return {"type": "image_url", "image_url": {"url": orjson.Fragment(url)}}
+    return {"type": "image_url", "image_url": {"url": content}}  # `JsonBody` makes it a data URL
 
 
 def adaptation_for(refusal: Refusal, body: dict[str, Any], prompt: Prompt) -> str | None:

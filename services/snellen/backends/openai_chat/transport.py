@@ -46,7 +46,7 @@ class Transport:
         options = self._options
         if is_file:
             options = options | {"timeout": connections.timeout_of(seconds)}
-        if isinstance(body, aiohttp.Payload):
+        if is_file and isinstance(body, aiohttp.Payload):
             options = options | {"headers": options["headers"] | {"Content-Type": body.content_type}}
         with connections.as_faults(seconds):
             async with self._sessions.get().request(method, url, data=body, **options) as response:

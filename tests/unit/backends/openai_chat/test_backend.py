@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from snellen.backends.openai_chat import OpenAIChatBackend, replies, requests
 from snellen.backends.openai_chat.errors import read_refusal
+from snellen.backends.openai_chat.json_body import JsonBody
 from snellen.core.chat import Blame, Fault, Outcome, Picture, Prompt
 from snellen.core.errors import InvalidArgument
 from snellen.core.urls import base_url, chat_url
@@ -234,7 +235,9 @@ async def test_azures_header_and_query_with_extra_headers_and_fields(backend, si
 def test_a_picture_goes_where_the_question_marks_it():
     pictures = (Picture("image/png", b"first"), Picture("image/png", b"other"))
     prompt = Prompt("Is <image 2> older than <image 1>?", pictures, marks_images=True)
-    parts = orjson.loads(orjson.dumps(requests.body_of(Model(), {}, prompt, set())))["messages"][0]["content"]
+    parts = orjson.loads(bytes(JsonBody(requests.body_of(Model(), {}, prompt, set()))))["messages"][0][
+        "content"
+    ]
     said = [part.get("text") or part["image_url"]["url"][-8:] for part in parts]
     assert said == ["Is ", "b3RoZXI=", " older than ", "Zmlyc3Q=", "?"]
 

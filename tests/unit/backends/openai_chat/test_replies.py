@@ -37,6 +37,15 @@ async def test_a_server_may_have_its_own_word_for_a_normal_end(backend):
     ).outcome == Outcome.ANSWERED
 
 
+@pytest.mark.parametrize(("usual", "noted"), [("stop", {"unstated_endings"}), (None, set())])
+async def test_a_missing_finish_reason_is_noted_if_the_server_usually_gives_one(backend, usual, noted):
+    replies = iter([completion("Whole.", usual), completion("Ha", None)])
+    made = backend(lambda _: next(replies))
+    await made.complete(ASK)
+    assert (await made.complete(ASK)).text == "Ha"
+    assert made.adaptations == noted
+
+
 async def test_a_routers_stop_does_not_hide_its_providers_error(backend):
     choice = {"message": {"content": "Ha"}, "finish_reason": "stop", "native_finish_reason": "network_error"}
     with pytest.raises(Fault, match="network_error"):
