@@ -178,7 +178,7 @@ def throughput(rig):
     medians |= compare(rig, {"served": snellen_run(rig, served)})
     for way in ("embedded", "served"):
         share, ours = medians[way]
-        record(f"{way}, share of the limit", share, 0.975, ".1%", at_least=True)  # 98%, rounded
+        record(f"{way}, share of the limit", share, 0.98, ".1%", at_least=True)
         record(f"{way}, CPU as a share of Inspect's", ours / inspects, 1 / 6, ".1%")
         record(f"{way}, CPU as a share of the script's", ours / medians["script"][1], 1, ".1%")
 

@@ -21,6 +21,7 @@ from snellen.platform.metrics import EndpointMeter
 from snellen.v1.model_pb2 import Prices
 from snellen.worker.answering_model import AnsweringModel
 from snellen.worker.faults import BATCH_ATTEMPTS, EMPTY_REPLY, OTHER_MODEL, FaultPolicy
+from snellen.worker.ramp_up import RampUp
 
 log = logging.getLogger(__name__)
 OnText = Callable[[str], Awaitable[None]]
@@ -36,6 +37,7 @@ class Caller:
     ) -> None:
         self.tenant = tenant
         self.participant = participant.settings
+        self.ramp_up = RampUp()
         self._backend = backend
         self._meter = EndpointMeter(participant.endpoint)
         self._faults = FaultPolicy(participant, outage_seconds, self._probe)
@@ -63,7 +65,9 @@ class Caller:
                 reply = await self._stream(prompt, on_text)
             else:
                 reply = await self._complete(claim, prompt)
-            self._accept(settlement, prompt, reply, seconds=time.monotonic() - start)
+            seconds = time.monotonic() - start
+            self.ramp_up.on_reply(seconds)
+            self._accept(settlement, prompt, reply, seconds=seconds)
         except Fault as fault:
             self._meter.fault(fault)
             if not self._will_bound(claim, fault):

@@ -194,6 +194,7 @@ class QueueWorker:
                 return Settlement(claim, failure("image_missing", str(error)))
             max_side = caller.participant.model.sampling.max_image_side
             prompt = replace(prompt, pictures=await pictures.fit(shown, max_side))
+        await caller.ramp_up.wait_for_turn()
         if time.monotonic() > claim.lease_end:
             return Settlement(claim)  # this process was frozen, and another may have made the call since
         on_text = None
