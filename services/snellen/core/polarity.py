@@ -97,6 +97,16 @@ _REWORDINGS = [
          rf"(.+?)(?:{_IN_RESPONSE})?\.?", r"The response must not mention \1"),
     ]
 ]  # fmt: skip
+# "回答不得声称…" is "The response must not claim…". With no subject, only a verb of saying makes it a duty.
+_CHINESE_RESPONSE = "(?:该|模型的?)?(?:回答|回复|答复|答案|响应|描述|输出|模型)[中里]?"
+_CHINESE_MUST_NOT = (
+    "(?:必须|应[该当]?|需?要|请)?(?:不(?:得|应[该当]?|能|可以?|要|准|允许)|禁止|严禁|避免|切?勿)"
+)
+_CHINESE_SAYING = "(?:错误地?|误)?(?:提[及到]|声称|称|说|描述|断言|认为|识别|编造|虚构|包含|指出|表示|[将把])"
+_CHINESE_NEGATIVE = re.compile(
+    rf"(?:{_CHINESE_RESPONSE}{_CHINESE_MUST_NOT}(?!遗漏|漏|忽[略视]|省略|缺少|只|仅)"
+    rf"|{_CHINESE_MUST_NOT}(?:在{_CHINESE_RESPONSE})?{_CHINESE_SAYING})"
+)
 # Text in which nothing can be hidden, and a part of each word that a rule above needs to find a negation.
 _ORDINARY = re.compile(r"""[A-Za-z0-9 .,:;?!()'"%/-]*""")
 _CUE = re.compile(
@@ -117,7 +127,7 @@ def is_negative(text: str) -> bool:
     """Say whether the rubric is of the "must NOT claim" kind, however it is worded or typed."""
     if _ORDINARY.fullmatch(text) and not _CUE.search(text.lower()):
         return False  # as for most rubrics, in a fraction of the time
-    return _forbids(standard_wording(text))
+    return _forbids(standard_wording(text)) or bool(_CHINESE_NEGATIVE.match(without_bullet(plain(text))))
 
 
 def standard_wording(text: str) -> str:

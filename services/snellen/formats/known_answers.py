@@ -22,6 +22,7 @@ _VQA_ANSWERS = 10  # VQAv2, TextVQA and VizWiz list what each of ten people said
 _MOST_DECIMALS = 15
 _MMBENCH_COPIES = 1_000_000  # MMBench adds this to a question's index for each rotation of its options
 _ONE_LETTER = re.compile(r"\(?([A-Z])\)?")
+_DECIMAL_COMMA = re.compile(r"-?\d+,(?!\d{3}\b)\d+ ?%?")
 _HALLUSION_BENCH = {"0": "no", "1": "yes"}
 _INDEXES = (Notation.FROM_0, Notation.FROM_1)
 
@@ -134,6 +135,11 @@ class KnownAnswers:
             accepted = letters
         else:
             known.kind = known.kind or self._kind or self._published_kind(fields, name)
+            if not known.kind and any(map(_DECIMAL_COMMA.fullmatch, accepted)):
+                self._notes.warn(
+                    f"Some rows have a comma between digits in {name!r}, as in 3,5, and are read as text. "
+                    "If it is a decimal comma, write a point in its place."
+                )
             if known.kind in (rubrics_pb2.ANSWER_KIND_UNSPECIFIED, rubrics_pb2.ANSWER_KIND_NUMBER):
                 known.tolerance = self._tolerance_of(fields, accepted[0])
         known.accepted.extend(dict.fromkeys(accepted))

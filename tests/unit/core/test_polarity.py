@@ -38,6 +38,10 @@ NEGATIVE = [
     "[Negative] Must not mention snow.",
     "The response must omit the price.",
     "Absence of a second cup.",
+    "回答不得声称门是开着的。",
+    "模型的回复中不能出现价格。",
+    "不应该把猫说成狗。",
+    "E2: 请勿在回答中提及品牌。",
     "Absence of any claim that the cat is asleep",
     "2. Absence of hallucinated people",
     "The caption is free of references to a brand.",
@@ -57,6 +61,9 @@ NEGATIVE = [
     "The response must <b>not</b> claim that it rains.",
 ]
 POSITIVE = [
+    "回答必须指出门不能打开。",
+    "回答不得遗漏图中的猫。",
+    "禁止吸烟的标志在墙上。",
     "The response must mention that the door is not open.",
     "Must state that there are no people.",
     "The response must describe the cat as orange, not black.",

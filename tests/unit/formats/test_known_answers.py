@@ -149,6 +149,12 @@ def test_mmmu_keeps_its_image_marks_and_withholds_its_test_answers(read, notes):
     assert "withhold" in " ".join(notes.lines())
 
 
+@pytest.mark.parametrize(("answer", "is_warned_of"), [("3,5", True), ("3,500", False), ("1, 2, 3", False)])
+def test_what_may_be_a_decimal_comma_gets_a_warning(read, notes, answer, is_warned_of):
+    read({"answer": answer})
+    assert ("decimal comma" in " ".join(notes.lines())) == is_warned_of
+
+
 def test_mathvista_asks_its_query_and_allows_for_rounding(read):
     row = {"query": "Hint: one decimal.\nHow far?", "question_type": "", "answer_type": "", "choices": None}
     row |= {"image": "images/1.jpg", "decoded_image": IMAGE}

@@ -12,10 +12,12 @@ from snellen.methods.answers.markup import comparable, plain, unify
 from snellen.methods.answers.numbers import find_number, parse_number, parse_quantity
 from snellen.methods.answers.passages import Reply
 from snellen.methods.answers.phrases import anls, find_expression, find_phrase, same_text
+from snellen.methods.answers.units import same_measurement
 from snellen.methods.answers.yes_no import find_yes_no, parse_yes_no
 
 # A wrong phrase of more words than this, beyond the key's own, is prose whose answer was not found.
 _SPARE_WORDS = 5
+_SMALL_K = re.compile(r"(?<=\d)k\b(?! ?[-+*/=^])")
 _SPELT_PI = re.compile(r"(?<![\\A-Za-z])pi\b")
 _TRAILING_UNIT = re.compile(
     r"(?:(?<=[\d})])|(?<=\\pi)) (?:square |cubic )?"
@@ -43,7 +45,7 @@ def grade(reply: str, key: Key) -> Grade:
     This may block for seconds on a maths expression, so call it from a thread. It raises `MathsUndecided`
     if the comparison could not be finished.
     """
-    return _GRADERS[key.kind](Reply(reply).standing(), key)
+    return _GRADERS[key.kind](Reply(reply).own_turn().standing(), key)
 
 
 def _grade_choice(reply: Reply, key: Key) -> Grade:
@@ -62,7 +64,8 @@ def _grade_yes_no(reply: Reply, key: Key) -> Grade:
 
 
 def _grade_number(reply: Reply, key: Key) -> Grade:
-    return _grade_value(find_number(reply), key)
+    # Where a number was asked for, the k of "12k" is no variable.
+    return _grade_value(find_number(Reply(_SMALL_K.sub("K", reply.text))), key)
 
 
 def _grade_expression(reply: Reply, key: Key) -> Grade:
@@ -102,7 +105,11 @@ def _grade_text(reply: Reply, key: Key) -> Grade:
         as_choice = _grade_choice(reply, key)
         if as_choice.found:
             return as_choice
-    return _grade_phrase(reply, key, same_text)
+    return _grade_phrase(reply, key, _same_text_or_measurement)
+
+
+def _same_text_or_measurement(found: str, expected: str) -> bool:
+    return same_text(found, expected) or same_measurement(found, expected)
 
 
 def _grade_anls(reply: Reply, key: Key) -> Grade:

@@ -79,6 +79,8 @@ _RETRACTION = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _END_OF_TURN = re.compile(r"(?:<\|(?!end_of_box)\w{1,30}\|>|</s>|<end_of_turn>)\Z")
+_QUESTION_HEADING = re.compile(r"^[#* ]{0,6}(?:Question|Q|Problem|User|Human)(?: ?\d{1,3})?\**:", re.I | re.M)
+_INTRODUCTION = re.compile(r"^[#<]|[:!*]$|^(?:sure|ok(?:ay)?|certainly|of course|let)\b", re.I)
 # Some models wrap the last part of a reply in these.
 _SECTION_TAG = re.compile(
     r"</?(?:conclusion|solution|final|final_answer|response)>"
@@ -185,6 +187,17 @@ class Reply:
     def thinks_again(self, start: int, end: int) -> bool:
         """Tell whether a word such as "wait" stands between two places in the text."""
         return bool(_SECOND_THOUGHT.search(self.text, start, end))
+
+    def own_turn(self) -> "Reply":
+        """Return the part before a further question, which a model that was not tuned for chat may invent."""
+        heading = _QUESTION_HEADING.search(self.text)
+        if not heading:
+            return self
+        before = Reply(self.text[: heading.start()])
+        is_bare_answer = 0 < len(before.text.split()) <= _ANSWER_WORDS and not _INTRODUCTION.search(
+            before.text
+        )
+        return before if before.statements or is_bare_answer else self
 
     def standing(self) -> "Reply":
         """Return the part that still stands: what follows "No, wait" if that takes back the last answer."""

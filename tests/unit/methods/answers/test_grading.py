@@ -262,6 +262,9 @@ def test_an_options_text_stands_for_its_letter(reply, options, found):
         ("There are 3 rows.\nEach has 4.\nThus there are 12.\n\nCheck: 12 / 4 = 3 ✓.", "12", 1),
         (r"\boxed{\frac12}", "0.5", 1),
         ("Answer: 12 000", "12000", 1),
+        ("Answer: 12k", "12000", 1),
+        ("It sold about 1.5k units.", "1500", 1),
+        ("Answer: 12km", "12000", 0),
         ("The answer is 7. Sorry, I meant 8.", "7", 0),
         ("Answer: more than 7", "7", None),
         ("This cannot be solved without the picture. You would divide 7 by the number of cubes.", "7", None),
@@ -335,6 +338,12 @@ def test_yes_or_no_must_be_said(reply, found):
         ("Cannot be determined", "cannot be determined", 1),
         ("Paris<|im_end|>", "Paris", 1),
         ("1.5 kg", "15 kg", 0),
+        ("Answer: 5", "5 cm", 1),
+        ("The side is 5.0 centimetres.", "5 cm", 1),
+        ("Answer: 12 square meters", "12 m²", 1),
+        ("Answer: 5 m", "5 cm", 0),
+        ("Answer: 6", "5 cm", 0),
+        ("Answer: 10", "10 am", 0),
         ("C", "C++", 0),
         ("London", "Paris", 0),
         ("Paris or London", "Paris", 0),
@@ -447,3 +456,20 @@ def test_a_megabyte_of_one_thing_is_not_right(unit):
 @pytest.mark.parametrize("reply", ["I choose A over B.", "Answer: A appears right"])
 def test_a_is_no_article_before_a_word_that_cannot_follow_one(reply):
     assert chosen(reply) == "A"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "B\n\nQuestion: Which one flies?\nA. a bird\nB. a cow\nAnswer: A",
+        "It barks. Answer: B\nQ: And the other?\nAnswer: C",
+        "The answer is B.\n\n### Question 2: Which is red?\nThe answer is C.",
+        "Answer: B\nUser: Are you sure?\nAssistant: The answer is D.",
+        "Question: Which animal is it?\nAnswer: B",
+        "Sure!\n**Question:** Which animal is it?\n**Answer:** B",
+        "### Solution\nProblem: name the animal.\nAnswer: B",
+        "Let's think.\nQuestion: does it bark?\nAnswer: yes\nQuestion: so which is it?\nAnswer: B",
+    ],
+)
+def test_a_question_that_the_model_goes_on_to_invent_is_not_graded(reply):
+    assert chosen(reply) == "B"
