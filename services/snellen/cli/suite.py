@@ -278,7 +278,7 @@ def _print_suite(suite: "Suite") -> None:
     rows = []
     for each in suite.jobs:
         job = each.job
-        calls = f"{sum(stage.done for stage in job.stages):,}/{sum(stage.total for stage in job.stages):,}"
-        rows.append([each.name, job.id, state_word(job.state), calls, job.error.detail or job.waiting_for])
-    columns = {"Benchmark": False, "Job": False, "State": False, "Calls": True, "": False}
+        steps = f"{sum(stage.done for stage in job.stages):,}/{sum(stage.total for stage in job.stages):,}"
+        rows.append([each.name, job.id, state_word(job.state), steps, job.error.detail or job.waiting_for])
+    columns = {"Benchmark": False, "Job": False, "State": False, "Steps": True, "": False}
     print_sections([Section(f"{suite.id}: {state_word(suite.state)}", lines, columns, rows)])

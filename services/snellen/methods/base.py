@@ -209,6 +209,10 @@ class Method(ABC):
         """Return the metrics that mean something in this report."""
         return [metric for metric in self.metrics if self.scores(report).HasField(metric.field_name)]
 
+    def shown_filters(self, report: Report) -> Mapping[str, str]:
+        """Return the filters that an answer in this report could pass."""
+        return self.filters
+
     def explain(self, result: ItemResult) -> Explanation:
         return Explanation()
 

@@ -198,6 +198,11 @@ class RubricMethod(Method):
             return metrics
         return [metric for metric in metrics if metric.name not in _ABOUT_MUST_RIGHT]
 
+    def shown_filters(self, report: Report) -> Mapping[str, str]:
+        if report.rubric.HasField("must_right_accuracy"):
+            return self.filters
+        return {name: title for name, title in self.filters.items() if name != "gate"}
+
     def explain(self, result: ItemResult) -> Explanation:
         if not result.verdicts:
             return Explanation()

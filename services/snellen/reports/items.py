@@ -54,6 +54,8 @@ def view_of(result: ItemResult) -> ItemView:
 
 def filters_of(report: Report) -> dict[str, str]:
     """Return the ways to narrow a job's answers, by name, with their titles."""
-    own = {name: title for method in methods_of(report) for name, title in method.filters.items()}
+    own = {
+        name: title for method in methods_of(report) for name, title in method.shown_filters(report).items()
+    }
     changes = CHANGE_FILTERS if report.gate.against else {}
     return changes | own | _COMMON_FILTERS

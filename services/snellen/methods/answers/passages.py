@@ -79,8 +79,11 @@ _RETRACTION = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _END_OF_TURN = re.compile(r"(?:<\|(?!end_of_box)\w{1,30}\|>|</s>|<end_of_turn>)\Z")
-_QUESTION_HEADING = re.compile(r"^[#* ]{0,6}(?:Question|Q|Problem|User|Human)(?: ?\d{1,3})?\**:", re.I | re.M)
-_INTRODUCTION = re.compile(r"^[#<]|[:!*]$|^(?:sure|ok(?:ay)?|certainly|of course|let)\b", re.I)
+# Q may also name a point in a figure, so a question must follow it.
+_QUESTION_HEADING = re.compile(
+    r"^[#* ]{0,6}(?:(?:Question(?: \d{1,3})?|User|USER|Human)\**:|Q:(?=[^\n]{1,300}\?))", re.MULTILINE
+)
+_BARE_ANSWER = re.compile(r"\(?[A-Z](?:[.)][^\n]{0,80})?|-?\d[\d.,/]{0,20}(?<!^1\.)|(?i:yes|no)\.?")
 # Some models wrap the last part of a reply in these.
 _SECTION_TAG = re.compile(
     r"</?(?:conclusion|solution|final|final_answer|response)>"
@@ -194,10 +197,7 @@ class Reply:
         if not heading:
             return self
         before = Reply(self.text[: heading.start()])
-        is_bare_answer = 0 < len(before.text.split()) <= _ANSWER_WORDS and not _INTRODUCTION.search(
-            before.text
-        )
-        return before if before.statements or is_bare_answer else self
+        return before if before.statements or _BARE_ANSWER.fullmatch(before.text) else self
 
     def standing(self) -> "Reply":
         """Return the part that still stands: what follows "No, wait" if that takes back the last answer."""

@@ -467,7 +467,10 @@ def test_a_is_no_article_before_a_word_that_cannot_follow_one(reply):
         "Answer: B\nUser: Are you sure?\nAssistant: The answer is D.",
         "Question: Which animal is it?\nAnswer: B",
         "Sure!\n**Question:** Which animal is it?\n**Answer:** B",
-        "### Solution\nProblem: name the animal.\nAnswer: B",
+        "Analysis\nQuestion: name the animal.\nAnswer: B",
+        "1.\nQuestion: name the animal.\nAnswer: B",
+        "The answer is A.\nP: a tail\nQ: a snout\nSo in fact the answer is B.",
+        "B. dog\nUSER: And the other?\nASSISTANT: The answer is D.",
         "Let's think.\nQuestion: does it bark?\nAnswer: yes\nQuestion: so which is it?\nAnswer: B",
     ],
 )
