@@ -1,4 +1,4 @@
-"""Compares the peak memory of a job of a million items with that of a small one. It takes half an hour.
+"""Compares the peak memory of a job of a million items with that of a small one. It takes 40 minutes.
 
     python -m benchmarks.million [ITEMS]
 
