@@ -64,8 +64,9 @@ def _grade_yes_no(reply: Reply, key: Key) -> Grade:
 
 
 def _grade_number(reply: Reply, key: Key) -> Grade:
-    # Where a number was asked for, the k of "12k" is no variable.
-    return _grade_value(find_number(Reply(_SMALL_K.sub("K", reply.text))), key)
+    if _SMALL_K.search(reply.text):  # where a number was asked for, the k of "12k" is no variable
+        reply = Reply(_SMALL_K.sub("K", reply.text))
+    return _grade_value(find_number(reply), key)
 
 
 def _grade_expression(reply: Reply, key: Key) -> Grade:
