@@ -5,12 +5,13 @@
 `services` runs all seven on the test's event loop, and gives their node:
 
     async def test_something(services):
-        servicer = Servicer(services)
+        rubrics = methods_of(rubrics_servicer, services)
         ...  # call its methods with a request and OPERATOR_KEY, or go through `services.peers`
 """
 
 import itertools
 from contextlib import ExitStack
+from types import SimpleNamespace
 
 import psycopg
 import pytest
@@ -26,6 +27,15 @@ from snellen.worker.node import Node
 
 OPERATOR_KEY = Principal(DEFAULT_TENANT, OPERATOR)
 _NAMES = (f"test_{number}" for number in itertools.count())
+
+
+def methods_of(servicer, node):
+    """Return a service's methods, each of which takes a request and its principal, without gRPC."""
+
+    def bound(handler):
+        return lambda request, who: handler(node, who, request)
+
+    return SimpleNamespace(**{name: bound(each) for name, each in servicer.create(node).handlers.items()})
 
 
 def _execute(url, statement):

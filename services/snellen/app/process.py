@@ -5,6 +5,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
 from typing import Protocol
 
@@ -178,8 +179,8 @@ def _servers(
     by_address: dict[str, dict[MethodDescriptor, rpc.Handler]] = defaultdict(dict)
     for descriptor, name in SERVICES.items():
         for method in descriptor.methods if name in services else ():
-            servicer = services[name].servicers[descriptor.name]
-            by_address[addresses[name]][method] = rpc.internal_handler(method, servicer, node.settings)
+            handle = partial(services[name].handlers[method.name], node)
+            by_address[addresses[name]][method] = rpc.internal_handler(method, handle, node.settings)
     servers: list[_Server] = [
         rpc.Server(each, address, node.settings) for address, each in by_address.items()
     ]

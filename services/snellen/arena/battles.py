@@ -38,115 +38,122 @@ def check_winner(winner: str) -> None:
         raise InvalidArgument(f"The winner is one of {', '.join(VOTE_MARGINS)}, not {winner[:80]!r}.")
 
 
-class Battles:
-    def __init__(self, node: Node, writer: AnswerWriter) -> None:
-        self.node = node
-        self._writer = writer
-        self._lease = node.settings.lease_seconds
+async def _show(node: Node, who: Principal, battle_id: str) -> pb.Battle:
+    async with node.database.connect() as connection:
+        return views.message(await views.find(connection, who, battle_id))
 
-    async def _show(self, who: Principal, battle_id: str) -> pb.Battle:
-        async with self.node.database.connect() as connection:
-            return views.message(await views.find(connection, who, battle_id))
 
-    @asynccontextmanager
-    async def _changing(self, who: Principal, battle_id: str) -> AsyncIterator[tuple[Connection, Row]]:
-        """Give one of the caller's battles, in a transaction that holds the voter's lock."""
-        async with self.node.database.transaction() as connection:
-            await admit(connection, who)
-            await voters.lock(connection, voter_of(who))
-            yield connection, await views.find(connection, who, battle_id)
+@asynccontextmanager
+async def _changing(node: Node, who: Principal, battle_id: str) -> AsyncIterator[tuple[Connection, Row]]:
+    """Give one of the caller's battles, in a transaction that holds the voter's lock."""
+    async with node.database.transaction() as connection:
+        await admit(connection, who)
+        await voters.lock(connection, voter_of(who))
+        yield connection, await views.find(connection, who, battle_id)
 
-    async def CreateBattle(self, request: pb.CreateBattleRequest, who: Principal) -> pb.Battle:
-        async with self.node.database.connect() as connection:
-            settings = await admit(connection, who)  # before a stranger's image is decoded
+
+async def create(
+    writer: AnswerWriter, node: Node, who: Principal, request: pb.CreateBattleRequest
+) -> pb.Battle:
+    async with node.database.connect() as connection:
+        settings = await admit(connection, who)  # before a stranger's image is decoded
+    check_text("The question", request.question, limits.QUESTION_CHARS, required=True)
+    check_text("`request_id`", request.request_id, limits.ID_CHARS)
+    if not request.image:
+        raise InvalidArgument("A battle needs an image.")
+    try:
+        picture, fingerprint = await asyncio.to_thread(images.anonymous, request.image)
+    except InvalidArgument as error:
+        raise InvalidArgument(f"That file cannot be used: {error}.") from None
+    image_hash = hashlib.sha256(picture.data).hexdigest()
+    voter = voter_of(who)
+    async with node.database.transaction() as connection:
+        await voters.lock(connection, voter)
+        earlier = await SQL["find_request"].first(connection, voter=voter, request_id=request.request_id)
+        if earlier:
+            _check_same_request(earlier, request, image_hash)
+            return views.message(await views.find(connection, who, earlier["id"]))
+        await voters.book_message(connection, voter)
+        model_a, model_b = await _choose_models(connection, request)
+        battle_id = f"battle-{secrets.token_hex(8)}"
+        await SQL["add_battle"].run(
+            connection,
+            id=battle_id,
+            voter=voter,
+            browser=who.browser,
+            request_id=request.request_id,
+            model_a=model_a,
+            model_b=model_b,
+            named=bool(request.model_a),
+            sampling=to_jsonb(Sampling(temperature=settings.temperature, max_tokens=settings.max_tokens)),
+            image=image_hash,
+            fingerprint=fingerprint,
+            media_type=picture.media_type,
+            picture=picture.data,
+        )
+        answers = await SQL["add_turn"].all(
+            connection, id=battle_id, question=request.question, seconds=node.settings.lease_seconds
+        )
+    writer.start(answers)
+    return await _show(node, who, battle_id)
+
+
+async def watch(node: Node, who: Principal, request: pb.WatchBattleRequest) -> pb.Battle:
+    async def look(time_is_up: bool) -> pb.Battle | None:
+        battle = await _show(node, who, request.battle)
+        is_news = battle.state != pb.BATTLE_STATE_WRITING or battle.etag != request.etag
+        return battle if time_is_up or is_news else None
+
+    return await following.long_poll(look, request.timeout_seconds, gap=0.2)
+
+
+async def add_turn(writer: AnswerWriter, node: Node, who: Principal, request: pb.AddTurnRequest) -> pb.Battle:
+    async with _changing(node, who, request.battle) as (connection, battle):
         check_text("The question", request.question, limits.QUESTION_CHARS, required=True)
-        check_text("`request_id`", request.request_id, limits.ID_CHARS)
-        if not request.image:
-            raise InvalidArgument("A battle needs an image.")
-        try:
-            picture, fingerprint = await asyncio.to_thread(images.anonymous, request.image)
-        except InvalidArgument as error:
-            raise InvalidArgument(f"That file cannot be used: {error}.") from None
-        image_hash = hashlib.sha256(picture.data).hexdigest()
-        voter = voter_of(who)
-        async with self.node.database.transaction() as connection:
-            await voters.lock(connection, voter)
-            earlier = await SQL["find_request"].first(connection, voter=voter, request_id=request.request_id)
-            if earlier:
-                _check_same_request(earlier, request, image_hash)
-                return views.message(await views.find(connection, who, earlier["id"]))
-            await voters.book_message(connection, voter)
-            model_a, model_b = await _choose_models(connection, request)
-            battle_id = f"battle-{secrets.token_hex(8)}"
-            await SQL["add_battle"].run(
-                connection,
-                id=battle_id,
-                voter=voter,
-                browser=who.browser,
-                request_id=request.request_id,
-                model_a=model_a,
-                model_b=model_b,
-                named=bool(request.model_a),
-                sampling=to_jsonb(Sampling(temperature=settings.temperature, max_tokens=settings.max_tokens)),
-                image=image_hash,
-                fingerprint=fingerprint,
-                media_type=picture.media_type,
-                picture=picture.data,
-            )
-            answers = await SQL["add_turn"].all(
-                connection, id=battle_id, question=request.question, seconds=self._lease
-            )
-        self._writer.start(answers)
-        return await self._show(who, battle_id)
+        questions = battle["questions"]
+        if 0 < request.turn < len(questions) and questions[request.turn] == request.question:
+            return views.message(battle)  # a repeat adds nothing
+        if request.turn != len(questions):
+            raise FailedPrecondition(f"The battle has moved on to turn {len(questions)}.")
+        if request.turn >= limits.TURNS:
+            raise FailedPrecondition(f"A battle has at most {limits.TURNS} turns. It is time to vote.")
+        _check_open(battle)
+        await voters.book_message(connection, voter_of(who))
+        answers = await SQL["add_turn"].all(
+            connection, id=battle["id"], question=request.question, seconds=node.settings.lease_seconds
+        )
+    writer.start(answers)
+    return await _show(node, who, request.battle)
 
-    async def WatchBattle(self, request: pb.WatchBattleRequest, who: Principal) -> pb.Battle:
-        async def look(time_is_up: bool) -> pb.Battle | None:
-            battle = await self._show(who, request.battle)
-            is_news = battle.state != pb.BATTLE_STATE_WRITING or battle.etag != request.etag
-            return battle if time_is_up or is_news else None
 
-        return await following.long_poll(look, request.timeout_seconds, gap=0.2)
+async def stop(node: Node, who: Principal, request: pb.StopBattleRequest) -> pb.Battle:
+    async with _changing(node, who, request.battle) as (connection, battle):
+        # Their writers notice when they next save.
+        await SQL["stop_answers"].run(connection, id=battle["id"])
+    return await _show(node, who, request.battle)
 
-    async def AddTurn(self, request: pb.AddTurnRequest, who: Principal) -> pb.Battle:
-        async with self._changing(who, request.battle) as (connection, battle):
-            check_text("The question", request.question, limits.QUESTION_CHARS, required=True)
-            questions = battle["questions"]
-            if 0 < request.turn < len(questions) and questions[request.turn] == request.question:
-                return views.message(battle)  # a repeat adds nothing
-            if request.turn != len(questions):
-                raise FailedPrecondition(f"The battle has moved on to turn {len(questions)}.")
-            if request.turn >= limits.TURNS:
-                raise FailedPrecondition(f"A battle has at most {limits.TURNS} turns. It is time to vote.")
-            _check_open(battle)
+
+async def retry(
+    writer: AnswerWriter, node: Node, who: Principal, request: pb.RetryBattleRequest
+) -> pb.Battle:
+    async with _changing(node, who, request.battle) as (connection, battle):
+        if answers := await SQL["restart_answers"].all(
+            connection, id=battle["id"], seconds=node.settings.lease_seconds
+        ):
             await voters.book_message(connection, voter_of(who))
-            answers = await SQL["add_turn"].all(
-                connection, id=battle["id"], question=request.question, seconds=self._lease
-            )
-        self._writer.start(answers)
-        return await self._show(who, request.battle)
+    writer.start(answers)
+    return await _show(node, who, request.battle)
 
-    async def StopBattle(self, request: pb.StopBattleRequest, who: Principal) -> pb.Battle:
-        async with self._changing(who, request.battle) as (connection, battle):
-            # Their writers notice when they next save.
-            await SQL["stop_answers"].run(connection, id=battle["id"])
-        return await self._show(who, request.battle)
 
-    async def RetryBattle(self, request: pb.RetryBattleRequest, who: Principal) -> pb.Battle:
-        async with self._changing(who, request.battle) as (connection, battle):
-            if answers := await SQL["restart_answers"].all(connection, id=battle["id"], seconds=self._lease):
-                await voters.book_message(connection, voter_of(who))
-        self._writer.start(answers)
-        return await self._show(who, request.battle)
-
-    async def CastVote(self, request: pb.CastVoteRequest, who: Principal) -> pb.Battle:
-        async with self._changing(who, request.battle) as (connection, battle):
-            check_winner(request.winner)
-            check_text("The reason", request.reason, limits.QUESTION_CHARS)
-            if battle["winner"] != request.winner:
-                await _vote(connection, battle, request)
-            elif request.reason:
-                await SQL["set_reason"].run(connection, id=battle["id"], reason=request.reason)
-        return await self._show(who, request.battle)
+async def cast_vote(node: Node, who: Principal, request: pb.CastVoteRequest) -> pb.Battle:
+    async with _changing(node, who, request.battle) as (connection, battle):
+        check_winner(request.winner)
+        check_text("The reason", request.reason, limits.QUESTION_CHARS)
+        if battle["winner"] != request.winner:
+            await _vote(connection, battle, request)
+        elif request.reason:
+            await SQL["set_reason"].run(connection, id=battle["id"], reason=request.reason)
+    return await _show(node, who, request.battle)
 
 
 def _check_same_request(earlier: Row, request: pb.CreateBattleRequest, image_hash: str) -> None:

@@ -25,7 +25,7 @@ from snellen.worker import models, pictures
 from snellen.worker.batch import run_batch
 from snellen.worker.node import Node
 from snellen.worker.queue_worker import QueueWorker
-from snellen.worker.service import Service
+from snellen.worker.service import Handler, Service
 
 _POLL_SECONDS = 0.1
 
@@ -45,8 +45,8 @@ class Servicer:
         async with self._node.database.connect() as connection:
             return await models.participant_for(self._node, connection, who.tenant, "model", model)
 
-    async def ProbeEndpoint(
-        self, request: pb.ProbeEndpointRequest, who: Principal
+    async def probe(
+        self, _: Node, who: Principal, request: pb.ProbeEndpointRequest
     ) -> pb.ProbeEndpointResponse:
         participant = await self._participant(who, request.model)
         participant.probed = True
@@ -55,8 +55,8 @@ class Servicer:
             (result,) = await calls.read_probes(connection, run.id, runs.PROBE_POSITION)
         return pb.ProbeEndpointResponse(reply=result.text, warnings=result.data.get("warnings", ()))
 
-    async def Generate(
-        self, request: pb.GenerateRequest, who: Principal
+    async def generate(
+        self, _: Node, who: Principal, request: pb.GenerateRequest
     ) -> AsyncIterator[pb.GenerateResponse]:
         _check_limits(request)
         participant = await self._participant(who, request.model)
@@ -160,4 +160,5 @@ async def _take_whole_answer(connection: Connection, run_id: str, participant: N
 def create(node: Node) -> Service:
     servicer = Servicer(node)
     worker = QueueWorker(node, "inference", node.settings.worker_slots)
-    return Service({"InferenceService": servicer}, workers=[worker], is_busy=servicer.is_streaming)
+    handlers: dict[str, Handler] = {"ProbeEndpoint": servicer.probe, "Generate": servicer.generate}
+    return Service(handlers, workers=[worker], is_busy=servicer.is_streaming)

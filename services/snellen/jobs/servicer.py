@@ -1,9 +1,6 @@
 """JobService and SuiteService."""
 
-from collections.abc import Awaitable, Callable
 from functools import partial
-from types import SimpleNamespace
-from typing import Any
 
 from google.protobuf.message import Message
 
@@ -30,10 +27,9 @@ from snellen.platform.principal import Principal
 from snellen.v1.jobs_pb2 import Job
 from snellen.worker.node import Node
 from snellen.worker.owner import Owner
-from snellen.worker.service import Service
+from snellen.worker.service import Handler, Service
 
-_Handler = Callable[[Node, Principal, Any], Awaitable[Message]]
-_HANDLERS: dict[str, _Handler] = {
+_HANDLERS: dict[str, Handler] = {
     "CreateJob": service.create,
     "EstimateJob": estimates.of_request,
     "GetJob": views.get_asked,
@@ -67,15 +63,14 @@ _HANDLERS: dict[str, _Handler] = {
 }
 
 
-async def _handle(handler: _Handler, node: Node, request: Message, who: Principal) -> Message:
-    response = await handler(node, who, request)
+async def _handle(handler: Handler, node: Node, who: Principal, request: Message) -> Message:
+    response: Message = await handler(node, who, request)
     return views.shown_to(who, response) if isinstance(response, Job) else response
 
 
 def create(node: Node) -> Service:
-    jobs = SimpleNamespace(**{name: partial(_handle, handler, node) for name, handler in _HANDLERS.items()})
     return Service(
-        {"JobService": jobs, "SuiteService": jobs},
+        {name: partial(_handle, handler) for name, handler in _HANDLERS.items()},
         owners=[Owner(node, store.QUEUE, planner.step)],
         loops=[partial(sweep_for_ever, node), partial(webhooks.notify_for_ever, node)],
         last_steps=[partial(webhooks.notify_now, node)],

@@ -27,7 +27,7 @@ _OPTIONS = (
 
 Request = TypeVar("Request")
 Response = TypeVar("Response")
-ImageMethod = Callable[[BatchGetImagesRequest, Principal], Awaitable[BatchGetImagesResponse]]
+ImageMethod = Callable[[Principal, BatchGetImagesRequest], Awaitable[BatchGetImagesResponse]]
 
 
 def open_channel(api: Any, settings: Settings, service: str) -> Any:
@@ -105,7 +105,7 @@ class Peers:
     async def images(self, request: BatchGetImagesRequest, tenant: str) -> BatchGetImagesResponse:
         """Fetch images. Within one process that skips gRPC, which would copy each of them four more times."""
         if self.local_images:
-            return await self.local_images(request, Principal(tenant, SERVICE))
+            return await self.local_images(Principal(tenant, SERVICE), request)
         return await self.ask(self.rubrics.BatchGetImages, request, tenant)
 
 

@@ -1,4 +1,4 @@
-"""Serves gRPC services whose methods are `async def Method(self, request, who)`."""
+"""Serves gRPC: counts each call, and turns its error into a status."""
 
 import logging
 from collections.abc import AsyncIterator, Callable
@@ -93,13 +93,14 @@ def handler(service: str, descriptor: MethodDescriptor, method: Method, **codecs
     return grpc.unary_unary_rpc_method_handler(unary, **codecs)
 
 
-def internal_handler(descriptor: MethodDescriptor, servicer: object, settings: Settings) -> Handler:
+def internal_handler(
+    descriptor: MethodDescriptor, method: Callable[[principal.Principal, Any], Any], settings: Settings
+) -> Handler:
     """Return a handler that admits only holders of the internal key, who say whom they act for."""
-    method = getattr(servicer, descriptor.name)
     return handler(
         SERVICES[descriptor.containing_service],
         descriptor,
-        lambda request, headers: method(request, principal.from_headers(headers, settings)),
+        lambda request, headers: method(principal.from_headers(headers, settings), request),
         request_deserializer=GetMessageClass(descriptor.input_type).FromString,
         response_serializer=GetMessageClass(descriptor.output_type).SerializeToString,
     )

@@ -2,11 +2,10 @@
 
 import pytest
 
-from snellen.arena.answers import AnswerWriter
-from snellen.arena.servicer import Servicer
+from snellen.arena import servicer as arena_servicer
 from snellen.v1 import arena_pb2 as pb
 from snellen.v1.jobs_pb2 import PutEndpointRequest
-from tests.support.database import OPERATOR_KEY
+from tests.support.database import OPERATOR_KEY, methods_of
 from tests.support.simulator import completion
 
 
@@ -22,7 +21,7 @@ async def arena(services, sim, said):
         reply = said[exchange.model]
         return reply(exchange) if callable(reply) else completion(reply)
 
-    servicer = Servicer(services, AnswerWriter(services))
+    servicer = methods_of(arena_servicer, services)
     for name in said:
         sim.script(name, play)
         endpoint = PutEndpointRequest(endpoint={"name": name, "model": {"url": sim.url, "name": name}})

@@ -4,21 +4,26 @@ import pytest
 
 from snellen.core import limits
 from snellen.core.errors import InvalidArgument, PermissionDenied, Unavailable
-from snellen.inference.servicer import Servicer
+from snellen.inference import servicer as inference_servicer
 from snellen.ledger import endpoints
 from snellen.platform.principal import DEFAULT_TENANT, VENDOR, Principal
 from snellen.v1.inference_pb2 import GenerateRequest, ProbeEndpointRequest
 from snellen.v1.model_pb2 import Credentials, Model
-from tests.support.database import OPERATOR_KEY
+from tests.support.database import OPERATOR_KEY, methods_of
 from tests.support.simulator import error, events
 
 
 async def probe(services, model):
-    return await Servicer(services).ProbeEndpoint(ProbeEndpointRequest(model=model), OPERATOR_KEY)
+    return await methods_of(inference_servicer, services).ProbeEndpoint(
+        ProbeEndpointRequest(model=model), OPERATOR_KEY
+    )
 
 
 async def generate(node, who=OPERATOR_KEY, **fields):
-    return [response.text async for response in Servicer(node).Generate(GenerateRequest(**fields), who)]
+    return [
+        response.text
+        async for response in methods_of(inference_servicer, node).Generate(GenerateRequest(**fields), who)
+    ]
 
 
 async def test_a_probe_makes_one_call_and_returns_its_reply(services, sim):
@@ -46,7 +51,10 @@ async def test_an_answer_comes_in_pieces_and_follows_the_history(node, sim):
 
 async def test_text_that_turns_out_to_be_reasoning_is_taken_back_and_then_never_sent(node, sim):
     sim.script("chat", lambda _: events(["A dog?", "</think>A", " cat."]))
-    servicer, request = Servicer(node), GenerateRequest(model=Model(url=sim.url, name="chat"))
+    servicer, request = (
+        methods_of(inference_servicer, node),
+        GenerateRequest(model=Model(url=sim.url, name="chat")),
+    )
     first, second = [
         [(each.text, each.restart) async for each in servicer.Generate(request, OPERATOR_KEY)]
         for _ in range(2)

@@ -9,11 +9,12 @@ import pytest
 from snellen.core.errors import FailedPrecondition, InvalidArgument
 from snellen.formats.sheets import review_sheets
 from snellen.platform.principal import DEFAULT_TENANT, INTERNAL, Principal
-from snellen.rubrics.builds.servicer import BuildServicer
+from snellen.rubrics import servicer as rubrics_servicer
 from snellen.v1 import builds_pb2 as pb
 from snellen.v1 import rubrics_pb2
 from snellen.v1.rubrics_pb2 import RUBRIC_KIND_EASY_WRONG, RUBRIC_KIND_MUST_RIGHT, Rubric
 from tests.support import gallery, world
+from tests.support.database import methods_of
 from tests.support.simulator import completion, error
 
 ANN = Principal(DEFAULT_TENANT, INTERNAL, key_id="key-1", key_name="Ann")
@@ -25,7 +26,7 @@ class Build:
     """A build of the images 0, 6 and 8, which begins paused for its captions."""
 
     def __init__(self, node, sim):
-        self._peers, self._sim, self.service = node.peers, sim, BuildServicer(node)
+        self._peers, self._sim, self.service = node.peers, sim, methods_of(rubrics_servicer, node)
         self.models = gallery.Gallery(sim)
 
     async def _ask(self, method, request):

@@ -9,10 +9,10 @@ from snellen.core.chat import Prompt
 from snellen.core.errors import NotFound, Unavailable
 from snellen.formats import image_files
 from snellen.platform.status import is_passing
-from snellen.rubrics.servicer import Servicer
+from snellen.rubrics import servicer as rubrics_servicer
 from snellen.v1 import rubrics_pb2 as pb
 from snellen.worker import pictures
-from tests.support.database import OPERATOR_KEY
+from tests.support.database import OPERATOR_KEY, methods_of
 from tests.support.ledger import question
 
 
@@ -29,7 +29,7 @@ async def shown(fetcher, item, max_side=0):
 @pytest.fixture
 async def stored(services):
     """Forty items of a stored benchmark, each with the bytes of its image."""
-    rubrics = Servicer(services)
+    rubrics = methods_of(rubrics_servicer, services)
     files = [png(width) for width in range(64, 104)]
     put = await rubrics.PutImages(pb.PutImagesRequest(images=files), OPERATOR_KEY)
     hashes = [result.sha256 for result in put.results]
