@@ -17,6 +17,7 @@ from snellen import __version__
 from snellen.cli.common.exits import Exit, exit_for
 from snellen.cli.common.output import say
 from snellen.cli.flags.option_sets import CommandWithHeadings
+from snellen.cli.flags.text_command import TextCommand, TextGroup
 from snellen.core.errors import InvalidArgument, SnellenError
 from snellen.core.text import storable
 
@@ -96,6 +97,7 @@ _COMMAND_SETTINGS: dict[str, dict[str, Any]] = {
     "jobs.evaluate.evaluate": {"cls": CommandWithHeadings},
     "suites.run.run": {"cls": CommandWithHeadings},
     "benchmarks.audit.audit": {"cls": CommandWithHeadings},
+    "ratings.rate.rate": {"cls": TextCommand},
     "operations.serve.serve": {"context_settings": {"ignore_unknown_options": True}},
 }
 
@@ -135,7 +137,7 @@ def _group(name: str, summary: str) -> typer.Typer:
 
 def app_with(names: Collection[str]) -> typer.Typer:
     """Return the app in which these commands can be run. The others are only listed."""
-    app = typer.Typer(help=_HELP, callback=_options, **_TYPER_SETTINGS)
+    app = typer.Typer(cls=TextGroup, help=_HELP, callback=_options, **_TYPER_SETTINGS)
     for name, (summary, path) in COMMANDS.items():
         if name not in names:
             app.command(name, short_help=summary)(lambda: None)

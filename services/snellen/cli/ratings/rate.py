@@ -11,7 +11,7 @@ from snellen.core.errors import InvalidArgument
 
 def rate(
     files: Annotated[
-        list[Path] | None, typer.Argument(help="Votes or WildVision judgements, or folders of them.")
+        list[str] | None, typer.Argument(help="Votes or WildVision judgements, or folders of them.")
     ] = None,
     job: Annotated[
         list[str] | None,
@@ -33,7 +33,7 @@ def rate(
         bool, typer.Option("--online", help="Also give online Elo, which depends on the votes' order.")
     ] = False,
     style_control: Annotated[
-        list[Path] | None,
+        list[str] | None,
         typer.Option(
             metavar="ANSWERS",
             help="Control for length and Markdown, given a file or folder of answers. May be repeated. "
@@ -56,14 +56,14 @@ def rate(
         from snellen.formats.ratings import votes
         from snellen.formats.ratings.ratings import rate_games
 
-        read = votes.read_votes(votes.files_in(files), baseline, by)
+        read = votes.read_votes(votes.files_in([*map(Path, files)]), baseline, by)
         ratings = rate_games(
             read.games,
             baseline=baseline,
             by_category=bool(by),
             matrices=matrices,
             online=online,
-            styles=votes.read_styles(style_control) if style_control else None,
+            styles=votes.read_styles([*map(Path, style_control)]) if style_control else None,
             unreadable=read.unreadable,
             notes=read.notes,
         )
@@ -71,7 +71,7 @@ def rate(
         from snellen.cli.common.connect import connect
         from snellen.v1.ratings_pb2 import RateModelsRequest
 
-        if by not in (None, "domain") or style_control not in (None, [Path("stored")]):
+        if by not in (None, "domain") or style_control not in (None, ["stored"]):
             raise InvalidArgument("With --job, the choices are `--by domain` and `--style-control stored`.")
         request = RateModelsRequest(
             jobs=job,
