@@ -54,7 +54,7 @@ class _EarlierJob:
 
 async def step(node: Node, run: Run) -> None:
     """Plan the rest of a job. It is safe to repeat, and to run twice at once."""
-    if any(stage.open for stage in run.stages if stage.name == "probe"):
+    if any(stage.done + stage.failed < stage.total for stage in run.stages if stage.name == "probe"):
         return
     async with node.database.connect() as connection:
         row = await store.find(connection, run.tenant, run.id)

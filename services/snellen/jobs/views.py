@@ -1,14 +1,11 @@
 """Jobs as the API shows them: one, a page, or the next change."""
 
-from dataclasses import asdict, replace
-
 from snellen.core import limits, paging
 from snellen.core.checks import check_text
 from snellen.core.messages import digest, from_dict
 from snellen.jobs import store
 from snellen.jobs.store import SQL
 from snellen.ledger import runs
-from snellen.ledger.delays import Cause
 from snellen.ledger.records import Run, RunState
 from snellen.methods.registry import STAGES
 from snellen.platform.database import Connection, Row
@@ -20,13 +17,8 @@ from snellen.worker.node import Node
 _STAGES = ("probe", *STAGES)
 # The details of these errors and delays are Snellen's own words, and quote no item and no endpoint.
 _CAUSES_IN_OWN_WORDS = {
-    "max_cost",
-    "cost_unknown",
-    Cause.NO_WORKER,
-    Cause.SERVICE_UNAVAILABLE,
-    Cause.NO_REPLY,
-    Cause.RETRY_LATER,
-    Cause.IN_BATCH,
+    *("max_cost", "cost_unknown"),
+    *("no_worker", "service_unavailable", "no_reply", "retry_later", "in_batch"),
 }
 
 
@@ -48,7 +40,11 @@ def _stages(run: Run, planned_items: int, item_count: int) -> list[pb.Stage]:
         total = stage.total
         if stage.name != "probe" and 0 < planned_items < item_count:
             total = total * item_count // planned_items
-        stages.append(pb.Stage(**asdict(replace(stage, total=total))))
+        stages.append(
+            pb.Stage(
+                name=stage.name, total=total, done=stage.done, failed=stage.failed, in_flight=stage.in_flight
+            )
+        )
     return stages
 
 
