@@ -123,16 +123,25 @@ class Database:
 
 
 class Query:
-    """One SQL statement, whose %(name)s placeholders are given as keywords."""
+    """One SQL statement, whose %(name)s placeholders are given as keywords.
+
+    Given the database in place of a connection, it borrows one for that statement.
+    """
 
     def __init__(self, sql: str) -> None:
         self._sql = sql.encode()
 
-    async def run(self, connection: Connection, /, **arguments: Any) -> int:
+    async def run(self, connection: Connection | Database, /, **arguments: Any) -> int:
         """Run the statement, and return how many rows it touched."""
+        if isinstance(connection, Database):
+            async with connection.connect() as borrowed:
+                return await self.run(borrowed, **arguments)
         return (await connection.execute(self._sql, arguments)).rowcount
 
-    async def all(self, connection: Connection, /, **arguments: Any) -> list[Row]:
+    async def all(self, connection: Connection | Database, /, **arguments: Any) -> list[Row]:
+        if isinstance(connection, Database):
+            async with connection.connect() as borrowed:
+                return await self.all(borrowed, **arguments)
         try:
             cursor = await connection.execute(self._sql, arguments, binary=True)
         except psycopg.errors.FeatureNotSupported:
@@ -143,11 +152,11 @@ class Query:
             cursor = await connection.execute(self._sql, arguments, binary=True)
         return await cursor.fetchall()
 
-    async def first(self, connection: Connection, /, **arguments: Any) -> Row | None:
+    async def first(self, connection: Connection | Database, /, **arguments: Any) -> Row | None:
         rows = await self.all(connection, **arguments)
         return rows[0] if rows else None
 
-    async def one(self, connection: Connection, /, **arguments: Any) -> Row:
+    async def one(self, connection: Connection | Database, /, **arguments: Any) -> Row:
         """Return the only row of a statement that always has exactly one."""
         (row,) = await self.all(connection, **arguments)
         return row
