@@ -10,12 +10,14 @@ from snellen.core.errors import InvalidArgument, NotFound
 from snellen.core.messages import copy_of
 from snellen.core.stats import style
 from snellen.core.stats.games import VOTE_MARGINS, Game, Games
-from snellen.formats.ratings.ratings import correlate, rate_games
+from snellen.formats.ratings.leaderboards import Scores, correlate
+from snellen.formats.ratings.ratings import rate_games
 from snellen.platform.database import Row
 from snellen.platform.principal import VOTER, Principal
 from snellen.v1 import arena_pb2 as pb
 from snellen.v1.leaderboard_pb2 import GetLeaderboardRequest, LeaderboardRow, LeaderboardTable
 from snellen.v1.metric_pb2 import Metric
+from snellen.v1.ratings_pb2 import RateModelsRequest
 from snellen.worker.node import Node
 
 _FEWEST_VOTERS = 20  # with fewer, the spread between voters cannot be estimated
@@ -96,7 +98,7 @@ def _rate(votes: list[Row], request: pb.GetRankingsRequest) -> pb.Rankings:
     contrasts = None
     if request.style_control:
         contrasts = style.contrast([vote["style_a"] for vote in rated], [vote["style_b"] for vote in rated])
-    rankings.ratings.CopyFrom(rate_games(games, matrices=True, contrasts=contrasts))
+    rankings.ratings.CopyFrom(rate_games(games, RateModelsRequest(matrices=True), contrasts=contrasts))
     return rankings
 
 
@@ -152,5 +154,5 @@ def _add_scores(
     elos = {rating.model: rating.elo.value for rating in rankings.ratings.ratings if rating.group == 1}
     values = {model: score.value for model, score in by_model.items()}
     with suppress(InvalidArgument):  # too few models have both
-        correlation = correlate(elos, values, "elo", f"{kind}_score")
+        correlation = correlate(Scores("elo", elos), Scores(f"{kind}_score", values))
         getattr(rankings, f"{kind}_correlation").CopyFrom(correlation)

@@ -10,7 +10,7 @@ from snellen.core.errors import FailedPrecondition
 from snellen.core.grouping import grouped
 from snellen.core.stats import correlation
 from snellen.core.stats.benchmark_checks import SHARES, Judged, Verdicts
-from snellen.formats.ratings import ratings
+from snellen.formats.ratings.leaderboards import Scores, correlate
 from snellen.methods.estimates import set_metric
 from snellen.platform.principal import Principal
 from snellen.scoring import ranked_jobs, store
@@ -56,7 +56,7 @@ async def check(node: Node, who: Principal, request: pb.CheckBenchmarkRequest) -
         by_name = {
             _name_in(human, each.job): score for each, score in zip(entries[::-1], scores[::-1], strict=True)
         }
-        made.human_correlation.CopyFrom(ratings.correlate(by_name, human, metric.name, "human rating"))
+        made.human_correlation.CopyFrom(correlate(Scores(metric.name, by_name), Scores("human rating", human)))
     else:
         made.notes.append("The correlation with people's ratings needs those ratings.")
     rubrics: dict[str, list[Rubric]] = {}

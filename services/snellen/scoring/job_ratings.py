@@ -1,25 +1,29 @@
-"""Rates stored jobs by their games against their baselines."""
+"""Rates models by the votes in a request, or by stored jobs' games against their baselines."""
 
 import asyncio
 
 from snellen.core import limits
 from snellen.core.checks import check_count
 from snellen.core.errors import FailedPrecondition, InvalidArgument
+from snellen.core.names import clean_name, folded_name
 from snellen.core.stats import style
-from snellen.core.stats.games import Game, Games
+from snellen.core.stats.games import VOTE_MARGINS, Game, Games
 from snellen.formats.ratings.ratings import rate_games
+from snellen.platform.principal import Principal
 from snellen.scoring import store
 from snellen.v1.jobs_pb2 import Job
-from snellen.v1.ratings_pb2 import RateModelsRequest, Ratings
+from snellen.v1.ratings_pb2 import RateModelsRequest, Ratings, RatingVote
 from snellen.v1.results_pb2 import Answer
 from snellen.worker.node import Node
 
 
-async def rate_jobs(node: Node, tenant: str, request: RateModelsRequest) -> Ratings:
+async def rate(node: Node, who: Principal, request: RateModelsRequest) -> Ratings:
+    if not request.jobs:
+        return await asyncio.to_thread(_rate_votes, request)
     if request.votes or request.answers:
         raise InvalidArgument("Give votes or jobs, not both.")
     check_count("jobs", request.jobs, limits.RANKED_JOBS)
-    jobs = {job.id: job for job in [await store.get_job(node, tenant, each) for each in request.jobs]}
+    jobs = {job.id: job for job in [await store.get_job(node, who.tenant, each) for each in request.jobs]}
     games: list[Game] = []
     styles: dict[tuple[str, str], tuple[int, ...]] = {}
     unreadable = 0
@@ -37,15 +41,9 @@ async def rate_jobs(node: Node, tenant: str, request: RateModelsRequest) -> Rati
                 _add_style(styles, model, result.answer)
                 _add_style(styles, baseline, result.baseline_answer)
     baselines = {job.spec.baseline.name for job in jobs.values()}
+    request.baseline = request.baseline.strip() or (baselines.pop() if len(baselines) == 1 else "")
     return await asyncio.to_thread(
-        rate_games,
-        Games.of(games),
-        baseline=request.baseline.strip() or (baselines.pop() if len(baselines) == 1 else None),
-        by_category=request.by_category,
-        matrices=request.matrices,
-        online=request.online,
-        styles=styles or None,
-        unreadable=unreadable,
+        rate_games, Games.of(games), request, styles=styles or None, unreadable=unreadable
     )
 
 
@@ -68,3 +66,30 @@ async def _check(node: Node, job: Job, first: Job) -> None:
         raise FailedPrecondition(
             f"{job.id} and {first.id} differ in their items, prompt, sampling or judge.", "PROTOCOLS_DIFFER"
         )
+
+
+def _rate_votes(request: RateModelsRequest) -> Ratings:
+    if len(request.votes) > limits.VOTES:
+        raise InvalidArgument(f"The request is over the limit of {limits.VOTES:,} votes.")
+    games = Games.of(_game(vote, f"votes[{i}]") for i, vote in enumerate(request.votes))
+    styles: dict[tuple[str, str], tuple[int, ...]] = {}
+    for i, answer in enumerate(request.answers):
+        measured = style.measure(answer.output)
+        if styles.setdefault((folded_name(answer.model), answer.question_id.strip()), measured) != measured:
+            raise InvalidArgument(f"answers[{i}]: the model already has a different answer to that question.")
+    request.baseline = folded_name(request.baseline)
+    return rate_games(games, request, styles=styles or None)
+
+
+def _game(vote: RatingVote, place: str) -> Game:
+    if (margin := VOTE_MARGINS.get(vote.winner)) is None:
+        raise InvalidArgument(
+            f"{place}: unknown winner {vote.winner[:80]!r}. Use one of: {', '.join(VOTE_MARGINS)}."
+        )
+    if vote.much_better and not margin:
+        raise InvalidArgument(f"{place}: a tie cannot be much_better.")
+    a, b = folded_name(vote.model_a), folded_name(vote.model_b)
+    if not (0 < len(a) <= limits.ID_CHARS and 0 < len(b) <= limits.ID_CHARS):
+        raise InvalidArgument(f"{place}: model_a and model_b must each have 1 to {limits.ID_CHARS} characters.")
+    weight = 2 if vote.much_better else 1
+    return Game(a, b, weight * margin, vote.question_id.strip(), clean_name(vote.category))

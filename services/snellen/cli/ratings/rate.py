@@ -5,8 +5,13 @@ from typing import Annotated
 
 import typer
 
+from snellen.cli.common import output
 from snellen.cli.flags.options import Json
 from snellen.core.errors import InvalidArgument
+from snellen.core.names import folded_name
+from snellen.formats.ratings.ratings import rate_games
+from snellen.formats.ratings.votes import Votes, read_styles
+from snellen.v1.ratings_pb2 import RateModelsRequest
 
 
 def rate(
@@ -20,12 +25,11 @@ def rate(
         ),
     ] = None,
     baseline: Annotated[
-        str | None,
-        typer.Option(metavar="MODEL", help="The model at 1000, and the judgements' implicit opponent."),
-    ] = None,
+        str, typer.Option(metavar="MODEL", help="The model at 1000, and the judgements' implicit opponent.")
+    ] = "",
     by: Annotated[
-        str | None, typer.Option(metavar="COLUMN", help="Also rate each category in this column on its own.")
-    ] = None,
+        str, typer.Option(metavar="COLUMN", help="Also rate each category in this column on its own.")
+    ] = "",
     matrices: Annotated[
         bool, typer.Option("--matrices", help="Also give win fractions and battle counts for every pair.")
     ] = False,
@@ -46,43 +50,27 @@ def rate(
 
     Example: snellen rate votes.csv --baseline gpt-4o
     """
-    from snellen.cli.common import output
-    from snellen.core.names import folded_name
-
-    baseline = folded_name(baseline or "") or None
     if bool(files) == bool(job):
         raise InvalidArgument("Give files of votes or judgements, or stored jobs with --job.")
+    asked = RateModelsRequest(
+        jobs=job,
+        baseline=folded_name(baseline),
+        by_category=bool(by),
+        matrices=matrices,
+        online=online,
+        style_control=bool(style_control),
+    )
     if files:
-        from snellen.formats.ratings import votes
-        from snellen.formats.ratings.ratings import rate_games
-
-        read = votes.read_votes(votes.files_in([*map(Path, files)]), baseline, by)
-        ratings = rate_games(
-            read.games,
-            baseline=baseline,
-            by_category=bool(by),
-            matrices=matrices,
-            online=online,
-            styles=votes.read_styles([*map(Path, style_control)]) if style_control else None,
-            unreadable=read.unreadable,
-            notes=read.notes,
-        )
+        votes = Votes(files, asked.baseline, by)
+        styles = read_styles(style_control) if style_control else None
+        ratings = rate_games(votes.games, asked, styles=styles, unreadable=votes.unreadable, notes=votes.notes)
+    elif by not in ("", "domain") or style_control not in (None, ["stored"]):
+        raise InvalidArgument("With --job, the choices are `--by domain` and `--style-control stored`.")
     else:
         from snellen.cli.common.connect import connect
-        from snellen.v1.ratings_pb2 import RateModelsRequest
 
-        if by not in (None, "domain") or style_control not in (None, ["stored"]):
-            raise InvalidArgument("With --job, the choices are `--by domain` and `--style-control stored`.")
-        request = RateModelsRequest(
-            jobs=job,
-            baseline=baseline or "",
-            by_category=bool(by),
-            matrices=matrices,
-            online=online,
-            style_control=bool(style_control),
-        )
         with connect() as client:
-            ratings = client.rate_models(request)
+            ratings = client.rate_models(asked)
     if json:
         output.print_json(ratings)
     else:
@@ -103,15 +91,8 @@ def correlate(
 
     Example: snellen correlate arena.csv bench.csv --column elo --column score
     """
-    from snellen.cli.common import output
-    from snellen.formats.ratings import ratings
-    from snellen.formats.ratings.leaderboards import read_leaderboards
+    from snellen.cli.ratings.rate_tables import print_correlation
+    from snellen.formats.ratings import leaderboards
 
-    first, second = read_leaderboards(files, column or ())
-    correlation = ratings.correlate(first.by_model, second.by_model, first.column, second.column)
-    if json:
-        output.print_json(correlation)
-    else:
-        from snellen.cli.ratings.rate_tables import print_correlation
-
-        print_correlation(correlation)
+    found = leaderboards.correlate(*leaderboards.read_leaderboards(files, column or ()))
+    output.show(found, json, lambda: print_correlation(found))

@@ -6,6 +6,7 @@ one unbeaten model does not disturb the gaps between the rest.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -112,30 +113,43 @@ def _reach(edges: NDArray[np.bool_], start: int, allowed: NDArray[np.bool_]) -> 
 
 
 def _maximise(wins: Floats, base: Floats, members: Floats | None, penalty: Floats) -> tuple[Floats, Floats]:
-    """Newton's method for strengths of `base + members @ x`. Returns x and the curvature there."""
+    """Find the likeliest strengths of the form `base + members @ x`. Return x and the curvature there."""
     games = wins + wins.T
 
-    def evaluate(x: Floats) -> tuple[float, Floats]:
+    def evaluate(x: Floats) -> tuple[float, Floats, Floats]:
         strength = base + (x if members is None else members @ x)
         surprise = np.logaddexp(0, strength - strength[:, None])
-        return float(np.sum(wins * surprise) + x @ penalty @ x / 2), np.exp(-surprise)
-
-    x = np.zeros(len(penalty))
-    loss, chances = evaluate(x)
-    for _ in range(500):
+        chances = np.exp(-surprise)
         surplus = (wins - games * chances).sum(axis=1)
         curvature = information(games, chances)
         if members is not None:
             surplus = members.T @ surplus
             curvature = members.T @ curvature @ members
-        gradient = surplus - penalty @ x
+        return float(np.sum(wins * surprise)), surplus, curvature
+
+    x, last_step, curvature = newton(evaluate, penalty)
+    return x + last_step, curvature
+
+
+def newton(
+    evaluate: Callable[[Floats], tuple[float, Floats, Floats]], penalty: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Minimise a loss plus x' penalty x / 2. `evaluate` gives the loss, its downward slope and its curvature.
+
+    Return x, the next step, which is too small to matter, and the penalised curvature at x.
+    """
+    x = np.zeros(len(penalty))
+    loss, slope, curvature = evaluate(x)
+    for _ in range(500):
+        total = loss + x @ penalty @ x / 2
+        gradient = slope - penalty @ x
         step = np.linalg.solve(curvature + penalty, gradient)
-        if np.abs(step).max() < 1e-9 or gradient @ step < 1e-18 * loss:
-            return x + step, curvature + penalty
+        if np.abs(step).max() < 1e-9 or gradient @ step < 1e-18 * total:
+            return x, step, curvature + penalty
         # Lopsided records make a full step overshoot to where the likelihood is flat.
         step *= min(1, 4 / np.abs(step).max())
-        while (trial := evaluate(x + step))[0] > loss * (1 + 1e-12):
+        while (trial := evaluate(x + step))[0] + (x + step) @ penalty @ (x + step) / 2 > total * (1 + 1e-12):
             step /= 2
         x = x + step
-        loss, chances = trial
+        loss, slope, curvature = trial
     raise ArithmeticError("the Bradley-Terry fit did not converge")

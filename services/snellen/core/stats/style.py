@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from snellen.core.errors import InvalidArgument
 from snellen.core.stats import sandwich
-from snellen.core.stats.bradley_terry import ELO_PER_LOGIT, PRIOR_WIDTH, Fit, averaging, logistic
+from snellen.core.stats.bradley_terry import ELO_PER_LOGIT, PRIOR_WIDTH, Fit, averaging, logistic, newton
 from snellen.core.stats.elo import PRIOR_REACH
 from snellen.core.stats.games import Games
-from snellen.core.stats.intervals import Floats, Ints, Metric, t_quantile, unseen_share
+from snellen.core.stats.intervals import Floats, Metric, t_quantile, unseen_share
 from snellen.core.stats.pairwise import game_points, game_weights
 
 FEATURES = ("length", "headings", "list_items", "bold")
@@ -26,15 +26,6 @@ _MARKDOWN = (
 Styles = Mapping[tuple[str, str], tuple[int, ...]]
 
 
-@dataclass(frozen=True)
-class StyleFit:
-    # The plain fit, with the strengths that the models would have if both sides always had the same style.
-    fit: Fit
-    covariance: Floats
-    # The Elo points that twice as much of a feature is worth. Those that never differ are left out.
-    effects: dict[str, Metric]
-
-
 def measure(answer: str) -> tuple[int, ...]:
     """Count an answer's `FEATURES`. Length is in characters, which needs no tokenizer."""
     return len(answer), *(len(pattern.findall(answer)) for pattern in _MARKDOWN)
@@ -42,12 +33,12 @@ def measure(answer: str) -> tuple[int, ...]:
 
 def contrasts(games: Games, styles: Styles) -> Floats:
     """[game, feature]"""
-    questions = [games.question.names[code] for code in games.question.codes.tolist()]
-    if "" in questions:
+    if not games.question.all():
         raise InvalidArgument("Style control needs a question_id on every vote, to find its two answers.")
+    names = np.array(games.names, object)
     try:
         a, b = (
-            np.array([styles[side.names[c], q] for c, q in zip(side.codes.tolist(), questions, strict=True)])
+            [styles[answer] for answer in zip(names[side], names[games.question], strict=True)]
             for side in (games.model_a, games.model_b)
         )
     except KeyError as error:
@@ -65,10 +56,15 @@ def contrast(first: ArrayLike, second: ArrayLike) -> Floats:
     return np.asarray(3 * (a - b) / np.maximum(a + b, 1))
 
 
-def control(fit: Fit, a: Ints, b: Ints, margin: Floats, cluster: Ints, features: Floats) -> StyleFit:
-    """Refits the games within tiers. The gaps between tiers stay as the plain fit has them."""
+def control(fit: Fit, games: Games, features: Floats) -> tuple[Fit, Floats, dict[str, Metric]]:
+    """Refit the games within tiers, as if both sides had one style. The gaps between tiers stay as they are.
+
+    Return the fit, its covariance, and the Elo points that twice as much is worth of each feature that varies.
+    """
+    _, a, b = games.players
+    cluster = np.arange(len(games)) if (shared := games.clusters()) is None else shared
     inner = fit.tier[a] == fit.tier[b]
-    a, b, margin, cluster, features = (column[inner] for column in (a, b, margin, cluster, features))
+    a, b, margin, cluster, features = (column[inner] for column in (a, b, games.margin, cluster, features))
     used = features.any(axis=0)
     features = features[:, used]
     size = len(fit.strength)
@@ -83,31 +79,23 @@ def control(fit: Fit, a: Ints, b: Ints, margin: Floats, cluster: Ints, features:
     def by_model(values: Floats) -> Floats:
         return np.asarray(np.bincount(a, values, size) - np.bincount(b, values, size), dtype=float)
 
-    def evaluate(x: Floats) -> tuple[float, Floats]:
-        lead = x[a] - x[b] + features @ x[size:]
-        return float(weights @ (np.logaddexp(0, lead) - points * lead) + x @ penalty @ x / 2), logistic(lead)
+    def lead_at(x: Floats) -> Floats:
+        return x[a] - x[b] + features @ x[size:]
 
-    x = np.zeros(total)
-    loss, chance = evaluate(x)
-    for _ in range(500):
+    def evaluate(x: Floats) -> tuple[float, Floats, Floats]:
+        lead = lead_at(x)
+        chance = logistic(lead)
         surplus = weights * (points - chance)
         spread = weights * chance * (1 - chance)
         cross = np.array([by_model(spread * column) for column in features.T]).reshape(-1, size)
-        curvature = penalty + np.block(
+        curvature = np.block(
             [[sandwich.laplacian(a, b, spread, size), cross.T], [cross, (features.T * spread) @ features]]
         )
-        gradient = np.concatenate([by_model(surplus), surplus @ features]) - penalty @ x
-        step = np.linalg.solve(curvature, gradient)
-        if np.abs(step).max() < 1e-9 or gradient @ step < 1e-18 * loss:
-            break
-        step *= min(1, 4 / np.abs(step).max())
-        while (trial := evaluate(x + step))[0] > loss * (1 + 1e-12):
-            step /= 2
-        x = x + step
-        loss, chance = trial
-    else:
-        raise ArithmeticError("the style-controlled fit did not converge")
+        loss = float(weights @ (np.logaddexp(0, lead) - points * lead))
+        return loss, np.concatenate([by_model(surplus), surplus @ features]), curvature
 
+    x, _, curvature = newton(evaluate, penalty)
+    surplus = weights * (points - logistic(lead_at(x)))
     middle = sandwich.scatter(
         np.tile(cluster, 2 + total - size),
         np.concatenate([a, b, np.repeat(np.arange(size, total), len(a))]),
@@ -127,4 +115,4 @@ def control(fit: Fit, a: Ints, b: Ints, margin: Floats, cluster: Ints, features:
         for name, value, half in zip(names, x[size:], reach, strict=True)
     }
     styled = replace(fit, strength=x[:size] + tiers @ fit.strength)
-    return StyleFit(styled, covariance[:size, :size] + fit.tier_covariance, effects)
+    return styled, covariance[:size, :size] + fit.tier_covariance, effects

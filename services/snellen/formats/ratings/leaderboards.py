@@ -1,18 +1,22 @@
-"""Reads what `snellen correlate` takes: tables with a row per model and its scores."""
+"""Reads leaderboards, which have a row per model with its scores, and says how well two agree."""
 
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from snellen.core import limits
 from snellen.core.errors import InvalidArgument
 from snellen.core.names import folded_name
+from snellen.core.stats.correlation import pearson, spearman
 from snellen.formats.problems import BadCell, Problems
 from snellen.formats.tables.cells import is_blank, show, to_id
 from snellen.formats.tables.reader import Row, read_rows, snake_case
+from snellen.methods.estimates import metric_message
+from snellen.v1.ratings_pb2 import Correlation
 
+_FEWEST_MODELS = 3
 _NAMES = ("model", "model_name", "name", "system")
 _SCORES = ("elo", "score", "rating")
 _MISSING = {"-", "\u2013", "\u2014", "n/a", "na", "nan", "null", "none", "#n/a"}
@@ -21,31 +25,44 @@ _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?:,\d{3})+(\.\d+)?")
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+")
 
 
-@dataclass(frozen=True)
-class Scores:
+class Scores(NamedTuple):
     """One column of a leaderboard. Models whose cell is blank are left out."""
 
     column: str
-    by_model: dict[str, float]
+    by_model: Mapping[str, float]
+
+
+def correlate(first: Scores, second: Scores) -> Correlation:
+    shared = sorted(first.by_model.keys() & second.by_model.keys())
+    if len(shared) < _FEWEST_MODELS:
+        raise InvalidArgument(
+            f"A correlation needs {_FEWEST_MODELS} models with a score on both sides, and there "
+            f"are {len(shared)}. Their names must match exactly."
+        )
+    x, y = ([side.by_model[model] for model in shared] for side in (first, second))
+    return Correlation(
+        spearman=metric_message(spearman(x, y)),
+        pearson=metric_message(pearson(x, y)),
+        models=len(shared),
+        first_column=first.column,
+        second_column=second.column,
+        only_in_first=sorted(first.by_model.keys() - shared),
+        only_in_second=sorted(second.by_model.keys() - shared),
+    )
 
 
 def read_leaderboard(path: Path, column: str = "") -> Scores:
     return _read(path, [column] if column else [], 1)[0]
 
 
-def read_leaderboards(paths: Sequence[Path], columns: Sequence[str] = ()) -> tuple[Scores, Scores]:
+def read_leaderboards(paths: Sequence[Path], columns: Sequence[str] = ()) -> list[Scores]:
     """Read two columns of one file, or one of each of two. If none is named, the choice must be clear."""
     wanted = [snake_case(name) for name in columns]
-    if len(paths) == 2 and len(wanted) == 1:
-        wanted = [wanted[0], wanted[0]]
-    if len(paths) not in (1, 2) or len(wanted) not in (0, 2):
-        raise InvalidArgument(
-            "Give two files or one, and two columns in all: one per file, or both in the one."
-        )
-    if len(paths) == 1:
-        first, second = _read(paths[0], wanted, 2)
-        return first, second
-    return _read(paths[0], wanted[:1], 1)[0], _read(paths[1], wanted[1:], 1)[0]
+    if len(paths) == 2 and len(wanted) <= 2:
+        return _read(paths[0], wanted[:1], 1) + _read(paths[1], wanted[-1:], 1)
+    if len(paths) == 1 and len(wanted) in (0, 2):
+        return _read(paths[0], wanted, 2)
+    raise InvalidArgument("Give two files or one, and two columns in all: one per file, or both in the one.")
 
 
 def _read(path: Path, wanted: list[str], count: int) -> list[Scores]:
@@ -69,31 +86,26 @@ def _read(path: Path, wanted: list[str], count: int) -> list[Scores]:
     key = key or next((name for name in present if name not in numeric and name not in wanted), None)
     if key is None:
         raise InvalidArgument(f"{path.name}: no column names the models; call one of them model")
-    chosen = _choose(path.name, [name for name in numeric if name != key], wanted, count)
-
-    return _scores(rows, key, chosen)
+    return _scores(rows, key, _choose(path.name, [name for name in numeric if name != key], wanted, count))
 
 
 def _scores(rows: list[Row], model_column: str, chosen: list[str]) -> list[Scores]:
     problems = Problems()
     seen = set()
-    scores = [Scores(name, {}) for name in chosen]
+    scores: dict[str, dict[str, float]] = {name: {} for name in chosen}
     for place, cells in rows:
-        try:
+        with problems.at(place):
             model = folded_name(to_id(cells, (model_column,)))
             if model in seen:
                 raise BadCell(f"{model!r} is listed twice")
             seen.add(model)
             if model.lower().rstrip(":") in ("total", "sum", "mean", "average"):
                 continue  # a spreadsheet's last row
-            for side in scores:
-                value = _number(cells.get(side.column), side.column)
-                if value is not None:
-                    side.by_model[model] = value
-        except BadCell as error:
-            problems.add(place, str(error))
+            for name, by_model in scores.items():
+                if (value := _number(cells.get(name), name)) is not None:
+                    by_model[model] = value
     problems.raise_any()
-    return scores
+    return [Scores(name, scores[name]) for name in chosen]
 
 
 def _choose(file: str, numeric: list[str], wanted: list[str], count: int) -> list[str]:

@@ -1,50 +1,30 @@
-"""Rates models from the games between them: votes, or a judge's verdicts."""
+"""Fits one table of ratings to games: votes, or a judge's verdicts."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from snellen.core.stats import bradley_terry, sandwich, style
-from snellen.core.stats.elo import ANCHOR_ELO, Standing, place, to_chance
+from snellen.core.stats.elo import ANCHOR_ELO, place, to_chance
 from snellen.core.stats.games import Games
 from snellen.core.stats.intervals import SHARE, Bounds, Floats, Ints, Metric, Sample
 from snellen.core.stats.pairwise import REWARD, PairwiseMetrics, game_points, game_weights, metrics_from_items
+from snellen.methods.estimates import metric_message, set_metric
+from snellen.v1 import ratings_pb2 as pb
 
 Flags = NDArray[np.bool_]
 
-ONLINE_K = 4
-
-# Indexed by margin + 2.
+_ONLINE_K = 4
+# These are indexed by margin + 2.
+_OUTCOMES = ("much_worse", "worse", "tie", "better", "much_better")
 _MARGINS = np.arange(-2.0, 3.0)
 _WEIGHTS = game_weights(_MARGINS)
 _POINTS = game_points(_MARGINS)
 
 
-@dataclass(frozen=True)
-class Rating:
-    model: str
-    standing: Standing
-    # The chance of beating the baseline. None without one, or if the two never met, even through others.
-    score: Metric | None
-    win_rate: Metric
-    reward: Metric
-    # Its games by margin, from much worse to much better.
-    outcomes: tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Table:
-    # By group, then best first.
-    ratings: list[Rating]
-    # [a, b, margin + 2]: counts of games from a's side, with the models in the order of `ratings`.
-    outcomes: Ints
-    style_effects: dict[str, Metric]
-
-
-@dataclass(frozen=True)
-class _Record:
+class _Record(NamedTuple):
     """What one model's own games say, whoever its opponents were."""
 
     win_rate: Metric
@@ -55,26 +35,26 @@ class _Record:
     direct: PairwiseMetrics | None
 
 
-def rate(games: Games, baseline: str | None = None, contrasts: Floats | None = None) -> Table:
+def table_of(games: Games, baseline: str, contrasts: Floats | None, *, matrices: bool = False) -> pb.Ratings:
     """Rate every model, with `baseline` at 1000 if it played, else the mean.
 
     There must be a game, and none of a model against itself. `contrasts` turns on style control.
     """
-    models, a, b = games.players()
+    models, a, b = games.players
     size = len(models)
     cluster = games.clusters()
-    anchor = models.index(baseline) if baseline is not None and baseline in models else None
-    # The index of [a, b, margin + 2], worked out in place, since each copy takes 8 MB a million games.
-    cell = a * size
-    cell += b
-    cell *= 5
-    cell += games.margin + 2
+    anchor = models.index(baseline) if baseline and baseline in models else None
+    table = pb.Ratings(
+        baseline="" if anchor is None else baseline, games=len(games), style_controlled=contrasts is not None
+    )
+    # [a, b, margin + 2]: counts of games from a's side.
+    cell = (a * size + b) * 5 + games.margin + 2
     outcomes = np.bincount(cell, minlength=size * size * 5).reshape(size, size, 5)
     outcomes = outcomes + outcomes.transpose(1, 0, 2)[:, :, ::-1]
     wins = outcomes @ (_WEIGHTS * _POINTS)
     fit = bradley_terry.fit(wins, anchor)
 
-    effects = {}
+    only_met_baseline = np.zeros(size, bool)
     if contrasts is None:
         surplus = _WEIGHTS * (_POINTS - fit.chances()[:, :, None]) * fit.same_tier()[:, :, None]
         if cluster is None:
@@ -84,51 +64,74 @@ def rate(games: Games, baseline: str | None = None, contrasts: Floats | None = N
             own = surplus.ravel()[cell]
             scatter = sandwich.scatter(np.tile(cluster, 2), np.append(a, b), np.append(own, -own), size)
         covariance = fit.covariance(scatter)
+        if anchor is not None:
+            only_met_baseline = outcomes[:, anchor].sum(axis=1) == outcomes.sum(axis=(1, 2))
     else:
-        each = np.arange(len(games)) if cluster is None else cluster
-        styled = style.control(fit, a, b, games.margin.astype(float), each, contrasts)
-        fit = styled.fit
-        covariance = styled.covariance
-        effects = styled.effects
+        fit, covariance, effects = style.control(fit, games, contrasts)
+        for feature, elo in effects.items():
+            table.style_effects.add(feature=feature, elo=metric_message(elo))
 
-    only_met_baseline = np.zeros(size, bool)
-    if anchor is not None and contrasts is None:
-        only_met_baseline = outcomes[:, anchor].sum(axis=1) == outcomes.sum(axis=(1, 2))
     if cluster is None:
         records = list(_records_of_lone_games(outcomes, fit.tier, only_met_baseline))
     else:
         records = list(_records_by_question(games, cluster, fit.tier, only_met_baseline))
-
-    ratings = []
-    questions = np.array([record.questions for record in records], float)
-    for i, standing in enumerate(place(fit, wins, covariance, questions, anchor)):
-        record = records[i]
-        score = None
+    standings = place(fit, wins, covariance, np.array([each.questions for each in records], float), anchor)
+    order = sorted(range(size), key=lambda i: (standings[i].group, standings[i].rank))
+    for i in order:
+        standing, record, counts = standings[i], records[i], outcomes[i].sum(axis=0).tolist()
+        rating = table.ratings.add(
+            model=models[i],
+            elo=metric_message((record.direct or standing).elo),
+            win_rate=metric_message(record.win_rate),
+            reward=metric_message(record.reward),
+            rank=standing.rank,
+            rank_low=standing.rank_low,
+            rank_high=standing.rank_high,
+            group=standing.group + 1,
+            note=standing.note,
+            games=sum(counts),
+            **dict(zip(_OUTCOMES, counts, strict=True)),
+        )
         if record.direct:
-            standing = replace(standing, elo=record.direct.elo)
-            score = record.direct.score
+            set_metric(rating, "score", record.direct.score)
         elif anchor is not None and standing.group == 0:
             elo = standing.elo
-            score = Metric(to_chance(elo.value), to_chance(elo.low), to_chance(elo.high))
-        counts = tuple(outcomes[i].sum(axis=0).tolist())
-        ratings.append(Rating(models[i], standing, score, record.win_rate, record.reward, counts))
-    order = sorted(range(size), key=lambda i: (ratings[i].standing.group, ratings[i].standing.rank))
-    return Table([ratings[i] for i in order], outcomes[np.ix_(order, order)], effects)
+            set_metric(rating, "score", Metric(to_chance(elo.value), to_chance(elo.low), to_chance(elo.high)))
+    table.groups = table.ratings[-1].group
+    if matrices:
+        _add_matchups(table, outcomes[np.ix_(order, order)])
+    return table
 
 
-def online_elo(games: Games, baseline: str | None = None) -> dict[str, float]:
+def _add_matchups(table: pb.Ratings, outcomes: Ints) -> None:
+    models = [rating.model for rating in table.ratings]
+    for a, b in np.argwhere(outcomes.any(axis=2)).tolist():
+        much_worse, worse, ties, better, much_better = outcomes[a, b].tolist()
+        wins = better + much_better
+        decided = wins + worse + much_worse
+        table.matchups.add(
+            model=models[a],
+            opponent=models[b],
+            games=decided + ties,
+            wins=wins,
+            ties=ties,
+            win_fraction=wins / decided if decided else None,
+        )
+
+
+def add_online_elo(table: pb.Ratings, games: Games) -> None:
     """Apply chess's running update in the games' order. All start at 1000, and the baseline ends there."""
-    models, first, second = games.players()
+    models, first, second = games.players
     elo = [ANCHOR_ELO] * len(models)
-    steps = (ONLINE_K * _WEIGHTS)[games.margin + 2].tolist()
+    steps = (_ONLINE_K * _WEIGHTS)[games.margin + 2].tolist()
     results = _POINTS[games.margin + 2].tolist()
     for a, b, step, points in zip(first.tolist(), second.tolist(), steps, results, strict=True):
         change = step * (points - 1 / (1 + 10 ** ((elo[b] - elo[a]) / 400)))
         elo[a] += change
         elo[b] -= change
-    ratings = dict(zip(models, elo, strict=True))
-    origin = ratings.get(baseline or "", ANCHOR_ELO)
-    return {model: ANCHOR_ELO + (rating - origin) for model, rating in ratings.items()}
+    by_model = dict(zip(models, elo, strict=True))
+    for rating in table.ratings:
+        rating.online_elo = ANCHOR_ELO + (by_model[rating.model] - by_model.get(table.baseline, ANCHOR_ELO))
 
 
 def _records_of_lone_games(outcomes: Ints, tier: Ints, only_met_baseline: Flags) -> Iterator[_Record]:
@@ -166,7 +169,7 @@ def _mean_of_counted(values: Floats, counts: Ints, bounds: Bounds) -> Metric:
 def _records_by_question(
     games: Games, cluster: Ints, tier: Ints, only_met_baseline: Flags
 ) -> Iterator[_Record]:
-    _, a, b = games.players()
+    _, a, b = games.players
     # Each game comes twice, once from each side.
     player = np.append(a, b)
     all_margins = np.append(games.margin, -games.margin)

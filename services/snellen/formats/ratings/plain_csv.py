@@ -1,0 +1,58 @@
+"""Reads a few columns of a large CSV with pyarrow, which is many times as fast as reading its rows."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from snellen.core.errors import InvalidArgument
+from snellen.core.stats.intervals import Ints
+from snellen.formats.tables.reader import table_suffix
+from snellen.formats.tables.rows import RowLimit, snake_case
+
+_LEAST_BYTES = 1 << 14  # under this, importing pyarrow takes longer than reading the rows
+
+
+class NotPlain(Exception):
+    """The file is no large CSV, or has a title, quotes, padding or a bad row. It must be read by rows."""
+
+
+def column_blocks(
+    path: Path, required: Collection[str], optional: Collection[str], limit: RowLimit
+) -> Iterator[dict[str, tuple[list[str], Ints]]]:
+    """Yield blocks of the named columns, each as its distinct values and each row's place among those."""
+    # A pipe is left alone, since it can be read only once.
+    if table_suffix(path.name) != ".csv" or not path.is_file() or path.stat().st_size < _LEAST_BYTES:
+        raise NotPlain
+    import pyarrow as pa
+    from pyarrow import csv
+
+    rows = 0
+    try:
+        header = pa.input_stream(path).read(_LEAST_BYTES).splitlines()[0].decode()
+        names = [snake_case(name) for name in header.split(",")]
+        if not set(required) <= set(names) or "" in names or len(set(names)) < len(names):
+            raise NotPlain
+        types = dict.fromkeys({*required, *optional} & set(names), pa.dictionary(pa.int32(), pa.string()))
+        for batch in csv.open_csv(
+            path,
+            csv.ReadOptions(column_names=names, skip_rows=1, use_threads=False, block_size=1 << 22),
+            csv.ParseOptions(quote_char=False),
+            # Each distinct value is checked when it is decoded.
+            csv.ConvertOptions(include_columns=list(types), column_types=types, check_utf8=False),
+        ):
+            if (rows := rows + batch.num_rows) > limit.most:
+                raise InvalidArgument(f"{path.name}: {limit.error()}")
+            yield {name: _values_and_places(batch[name]) for name in types}
+    except (pa.ArrowException, OSError, ValueError, IndexError):
+        raise NotPlain from None
+    if not rows:
+        raise NotPlain
+
+
+def _values_and_places(column: Any) -> tuple[list[str], Ints]:
+    values = column.dictionary.to_pylist()
+    if any('"' in value or "\0" in value or value != value.strip() for value in values):
+        raise NotPlain
+    return values, np.from_dlpack(column.indices)  # to_numpy() would import pandas wherever that is installed
