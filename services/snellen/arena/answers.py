@@ -6,7 +6,6 @@ Any replica can therefore show an answer, and one that has been paid for outlive
 import asyncio
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
 
 import psycopg
 
@@ -20,110 +19,85 @@ from snellen.platform.database import Row
 from snellen.platform.principal import DEFAULT_TENANT
 from snellen.v1.inference_pb2 import GenerateRequest
 from snellen.v1.model_pb2 import Sampling
-from snellen.v1.results_pb2 import OUTCOME_UNSPECIFIED
 from snellen.worker.node import Node
 
 log = logging.getLogger(__name__)
 _SAVE_SECONDS = 0.1
 _RENEWALS_PER_LEASE = 6
+_TASK_NAME = "a battle's answer"
 
 
-@dataclass(slots=True)
-class _Progress:
-    """What a model has written so far."""
-
-    text: str = ""
-    state: str = "writing"  # then "answered" or "failed"
-    outcome: int = OUTCOME_UNSPECIFIED
+def start(node: Node, answers: Sequence[Row]) -> None:
+    """Begin to write the answers in the background. Their rows must have been committed."""
+    for answer in answers:
+        node.spawn(_write(node, answer)).set_name(_TASK_NAME)
 
 
-class AnswerWriter:
-    def __init__(self, node: Node) -> None:
-        self._node = node
-        self._tasks: set[asyncio.Task[None]] = set()
+def any_running() -> bool:
+    return any(task.get_name() == _TASK_NAME for task in asyncio.all_tasks())
 
-    def start(self, answers: Sequence[Row]) -> None:
-        """Begin to write the answers in the background. Their rows must have been committed."""
-        for answer in answers:
-            task = self._node.spawn(self._write(answer))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
 
-    def is_writing(self) -> bool:
-        return bool(self._tasks)
+async def _write(node: Node, answer: Row) -> None:
+    """Save an answer's row whenever it has changed, until it ends, or is stopped or deleted."""
+    generation = asyncio.create_task(_generate(node, answer))
+    loop = asyncio.get_running_loop()
+    lease = node.settings.lease_seconds
+    saved = dict(answer)
+    save_time = loop.time()
+    try:
+        while saved["state"] == "writing":
+            await asyncio.wait([generation], timeout=_SAVE_SECONDS)
+            if generation.done():
+                generation.result()  # raises what was not expected
+            present = dict(answer)
+            if present == saved and loop.time() < save_time + lease / _RENEWALS_PER_LEASE:
+                continue
+            try:
+                async with node.database.connect() as connection:
+                    if not await SQL["save_answer"].run(connection, **present, seconds=lease):
+                        break
+                saved, save_time = present, loop.time()
+            except psycopg.OperationalError as error:
+                log.warning("An answer of %s waits for the database: %s", answer["battle"], error)
+                await asyncio.sleep(1)
+        if answer["state"] != "writing":
+            metrics.ARENA_ANSWERS.labels(answer["state"]).inc()
+    finally:
+        generation.cancel()
 
-    async def _write(self, answer: Row) -> None:
-        """Save an answer whenever it has changed, until it ends or is no longer wanted."""
-        progress = _Progress()
-        generation = asyncio.create_task(self._generate(answer, progress))
-        loop = asyncio.get_running_loop()
-        renewal_seconds = self._node.settings.lease_seconds / _RENEWALS_PER_LEASE
-        next_renewal = loop.time() + renewal_seconds
-        saved_text = ""
-        try:
-            while True:
-                await asyncio.wait([generation], timeout=_SAVE_SECONDS)
-                ended = generation.done()
-                if ended:
-                    generation.result()  # raises what was not expected
-                elif progress.text == saved_text and loop.time() < next_renewal:
-                    continue
-                text = progress.text
-                try:
-                    still_wanted = await self._save(answer, progress)
-                except psycopg.OperationalError as error:
-                    log.warning("An answer of %s waits for the database: %s", answer["battle"], error)
-                    await asyncio.sleep(1)
-                    continue
-                if ended:
-                    metrics.ARENA_ANSWERS.labels(progress.state).inc()
-                if ended or not still_wanted:
-                    return
-                saved_text = text
-                next_renewal = loop.time() + renewal_seconds
-        finally:
-            generation.cancel()
 
-    async def _save(self, answer: Row, progress: _Progress) -> bool:
-        """Store the progress and renew the lease. Return False if the answer was stopped or deleted."""
-        lease = self._node.settings.lease_seconds
-        async with self._node.database.connect() as connection:
-            return bool(await SQL["save_answer"].run(connection, **answer, **asdict(progress), seconds=lease))
+async def _generate(node: Node, answer: Row) -> None:
+    """Put what the model writes into the row, and at the end its state."""
+    try:
+        request = await _request_for(node, answer)
+        async for response in node.peers.stream(node.peers.inference.Generate, request, DEFAULT_TENANT):
+            text = response.text if response.restart else answer["text"] + response.text
+            if len(text) > limits.PROMPT_CHARS:
+                raise Unavailable(f"The answer is over the limit of {limits.PROMPT_CHARS:,} characters.")
+            answer.update(text=text, outcome=response.outcome)
+        answer["state"] = "answered"
+    except (SnellenError, psycopg.OperationalError) as error:
+        # Only the log has the cause, which may name the model.
+        log.warning("Answer %s of %s failed: %s", answer["side"].upper(), answer["battle"], error)
+        answer["state"] = "failed"
 
-    async def _generate(self, answer: Row, progress: _Progress) -> None:
-        peers = self._node.peers
-        try:
-            request = await self._request_for(answer)
-            async for response in peers.stream(peers.inference.Generate, request, DEFAULT_TENANT):
-                text = response.text if response.restart else progress.text + response.text
-                if len(text) > limits.PROMPT_CHARS:
-                    raise Unavailable(f"The answer is over the limit of {limits.PROMPT_CHARS:,} characters.")
-                progress.text = text
-                progress.outcome = response.outcome
-        except (SnellenError, psycopg.OperationalError) as error:
-            # Only the log has the cause, which may name the model.
-            log.warning("Answer %s of %s failed: %s", answer["side"].upper(), answer["battle"], error)
-            progress.state = "failed"
-        else:
-            progress.state = "answered"
 
-    async def _request_for(self, answer: Row) -> GenerateRequest:
-        side = answer["side"]
-        async with self._node.database.connect() as connection:
-            battle = await SQL["get_battle"].first(connection, id=answer["battle"])
-            if battle is None:
-                raise Unavailable("The battle has been deleted.")
-            contenders = await pool.contenders(connection)
-            pictures = await SQL["get_picture"].all(connection, image=battle["image"])
-        contender = contenders[battle[f"model_{side}"]]
-        if contender.absence:
-            raise Unavailable(f"{contender.name}: {contender.absence}")
-        *earlier_questions, question = battle["questions"][: answer["turn"] + 1]
-        request = GenerateRequest(
-            model=contender.model, instruction=question, images=[picture["data"] for picture in pictures]
-        )
-        request.model.sampling.CopyFrom(from_dict(Sampling, battle["sampling"]))
-        request.model.default_temperature = DEFAULT_TEMPERATURE
-        for asked, said in zip(earlier_questions, views.texts_of(battle, side), strict=False):
-            request.history.add(question=asked, answer=said)
-        return request
+async def _request_for(node: Node, answer: Row) -> GenerateRequest:
+    side = answer["side"]
+    async with node.database.connect() as connection:
+        battle = await SQL["get_battle"].first(connection, id=answer["battle"])
+        if battle is None:
+            raise Unavailable("The battle has been deleted.")
+        contender = (await pool.contenders(connection))[battle[f"model_{side}"]]
+        pictures = await SQL["get_picture"].all(connection, image=battle["image"])
+    if contender.absence:
+        raise Unavailable(f"{contender.name}: {contender.absence}")
+    *earlier_questions, question = battle["questions"][: answer["turn"] + 1]
+    request = GenerateRequest(
+        model=contender.model, instruction=question, images=[picture["data"] for picture in pictures]
+    )
+    request.model.sampling.CopyFrom(from_dict(Sampling, battle["sampling"]))
+    request.model.default_temperature = DEFAULT_TEMPERATURE
+    for asked, said in zip(earlier_questions, views.texts_of(battle, side), strict=False):
+        request.history.add(question=asked, answer=said)
+    return request

@@ -4,20 +4,19 @@ import asyncio
 import hashlib
 import random
 import secrets
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
+from typing import Any
 
 from psycopg.types.json import Jsonb
 
-from snellen.arena import pool, views, voters
-from snellen.arena.answers import AnswerWriter
+from snellen.arena import answers, pool, views, voters
 from snellen.arena.store import SQL, admit, voter_of
 from snellen.core import images, limits
 from snellen.core.checks import check_text
 from snellen.core.errors import AlreadyExists, FailedPrecondition, InvalidArgument
 from snellen.core.messages import to_dict
 from snellen.core.stats import style
-from snellen.core.stats.games import VOTE_MARGINS
+from snellen.formats.ratings.arena_votes import check_winner
 from snellen.platform import metrics
 from snellen.platform.database import Connection, Row, to_jsonb
 from snellen.platform.principal import Principal
@@ -25,17 +24,15 @@ from snellen.v1 import arena_pb2 as pb
 from snellen.v1.model_pb2 import Sampling
 from snellen.worker import following
 from snellen.worker.node import Node
+from snellen.worker.service import Handler
 
 _WHY_NOT_OPEN = {
     pb.BATTLE_STATE_WRITING: "The answers are still being written.",
     pb.BATTLE_STATE_FAILED: "An answer failed. Retry it first.",
     pb.BATTLE_STATE_VOTED: "This battle has had its vote.",
 }
-
-
-def check_winner(winner: str) -> None:
-    if winner not in VOTE_MARGINS:
-        raise InvalidArgument(f"The winner is one of {', '.join(VOTE_MARGINS)}, not {winner[:80]!r}.")
+# Takes a battle, the request and the lease's seconds, and returns the answers that are now to be written.
+_Change = Callable[[Connection, Row, Any, float], Awaitable[list[Row]]]
 
 
 async def _show(node: Node, who: Principal, battle_id: str) -> pb.Battle:
@@ -43,18 +40,7 @@ async def _show(node: Node, who: Principal, battle_id: str) -> pb.Battle:
         return views.message(await views.find(connection, who, battle_id))
 
 
-@asynccontextmanager
-async def _changing(node: Node, who: Principal, battle_id: str) -> AsyncIterator[tuple[Connection, Row]]:
-    """Give one of the caller's battles, in a transaction that holds the voter's lock."""
-    async with node.database.transaction() as connection:
-        await admit(connection, who)
-        await voters.lock(connection, voter_of(who))
-        yield connection, await views.find(connection, who, battle_id)
-
-
-async def create(
-    writer: AnswerWriter, node: Node, who: Principal, request: pb.CreateBattleRequest
-) -> pb.Battle:
+async def create(node: Node, who: Principal, request: pb.CreateBattleRequest) -> pb.Battle:
     async with node.database.connect() as connection:
         settings = await admit(connection, who)  # before a stranger's image is decoded
     check_text("The question", request.question, limits.QUESTION_CHARS, required=True)
@@ -91,10 +77,10 @@ async def create(
             media_type=picture.media_type,
             picture=picture.data,
         )
-        answers = await SQL["add_turn"].all(
+        to_write = await SQL["add_turn"].all(
             connection, id=battle_id, question=request.question, seconds=node.settings.lease_seconds
         )
-    writer.start(answers)
+    answers.start(node, to_write)
     return await _show(node, who, battle_id)
 
 
@@ -107,53 +93,56 @@ async def watch(node: Node, who: Principal, request: pb.WatchBattleRequest) -> p
     return await following.long_poll(look, request.timeout_seconds, gap=0.2)
 
 
-async def add_turn(writer: AnswerWriter, node: Node, who: Principal, request: pb.AddTurnRequest) -> pb.Battle:
-    async with _changing(node, who, request.battle) as (connection, battle):
-        check_text("The question", request.question, limits.QUESTION_CHARS, required=True)
-        questions = battle["questions"]
-        if 0 < request.turn < len(questions) and questions[request.turn] == request.question:
-            return views.message(battle)  # a repeat adds nothing
-        if request.turn != len(questions):
-            raise FailedPrecondition(f"The battle has moved on to turn {len(questions)}.")
-        if request.turn >= limits.TURNS:
-            raise FailedPrecondition(f"A battle has at most {limits.TURNS} turns. It is time to vote.")
-        _check_open(battle)
-        await voters.book_message(connection, voter_of(who))
-        answers = await SQL["add_turn"].all(
-            connection, id=battle["id"], question=request.question, seconds=node.settings.lease_seconds
-        )
-    writer.start(answers)
-    return await _show(node, who, request.battle)
+def _changing(change: _Change) -> Handler:
+    """Make a handler that changes one of the caller's battles. Whatever asks the models is a message."""
+
+    async def handle(node: Node, who: Principal, request: Any) -> pb.Battle:
+        async with node.database.transaction() as connection:
+            await admit(connection, who)
+            await voters.lock(connection, voter_of(who))
+            battle = await views.find(connection, who, request.battle)
+            if to_write := await change(connection, battle, request, node.settings.lease_seconds):
+                await voters.book_message(connection, voter_of(who))
+        answers.start(node, to_write)
+        return await _show(node, who, request.battle)
+
+    return handle
 
 
-async def stop(node: Node, who: Principal, request: pb.StopBattleRequest) -> pb.Battle:
-    async with _changing(node, who, request.battle) as (connection, battle):
-        # Their writers notice when they next save.
-        await SQL["stop_answers"].run(connection, id=battle["id"])
-    return await _show(node, who, request.battle)
+@_changing
+async def add_turn(connection: Connection, battle: Row, request: pb.AddTurnRequest, lease: float) -> list[Row]:
+    check_text("The question", request.question, limits.QUESTION_CHARS, required=True)
+    questions = battle["questions"]
+    if 0 < request.turn < len(questions) and questions[request.turn] == request.question:
+        return []  # a repeat adds nothing
+    if request.turn != len(questions):
+        raise FailedPrecondition(f"The battle has moved on to turn {len(questions)}.")
+    if request.turn >= limits.TURNS:
+        raise FailedPrecondition(f"A battle has at most {limits.TURNS} turns. It is time to vote.")
+    _check_open(battle)
+    return await SQL["add_turn"].all(connection, id=battle["id"], question=request.question, seconds=lease)
 
 
-async def retry(
-    writer: AnswerWriter, node: Node, who: Principal, request: pb.RetryBattleRequest
-) -> pb.Battle:
-    async with _changing(node, who, request.battle) as (connection, battle):
-        if answers := await SQL["restart_answers"].all(
-            connection, id=battle["id"], seconds=node.settings.lease_seconds
-        ):
-            await voters.book_message(connection, voter_of(who))
-    writer.start(answers)
-    return await _show(node, who, request.battle)
+@_changing
+async def stop(connection: Connection, battle: Row, *_: object) -> list[Row]:
+    await SQL["stop_answers"].run(connection, id=battle["id"])  # their writers notice when they next save
+    return []
 
 
-async def cast_vote(node: Node, who: Principal, request: pb.CastVoteRequest) -> pb.Battle:
-    async with _changing(node, who, request.battle) as (connection, battle):
-        check_winner(request.winner)
-        check_text("The reason", request.reason, limits.QUESTION_CHARS)
-        if battle["winner"] != request.winner:
-            await _vote(connection, battle, request)
-        elif request.reason:
-            await SQL["set_reason"].run(connection, id=battle["id"], reason=request.reason)
-    return await _show(node, who, request.battle)
+@_changing
+async def retry(connection: Connection, battle: Row, _: object, lease: float) -> list[Row]:
+    return await SQL["restart_answers"].all(connection, id=battle["id"], seconds=lease)
+
+
+@_changing
+async def cast_vote(connection: Connection, battle: Row, request: pb.CastVoteRequest, _: float) -> list[Row]:
+    check_winner(request.winner)
+    check_text("The reason", request.reason, limits.QUESTION_CHARS)
+    if battle["winner"] != request.winner:
+        await _vote(connection, battle, request)
+    elif request.reason:
+        await SQL["set_reason"].run(connection, id=battle["id"], reason=request.reason)
+    return []
 
 
 def _check_same_request(earlier: Row, request: pb.CreateBattleRequest, image_hash: str) -> None:

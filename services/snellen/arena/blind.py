@@ -1,15 +1,15 @@
 """The blind sample: battles on which experts and judges vote again, to measure the voters and the judges."""
 
-from collections import defaultdict
-
 from snellen.arena import views
-from snellen.arena.battles import check_winner
 from snellen.arena.store import SQL, voter_of
 from snellen.core import draws, limits
-from snellen.core.calls import ARENA, NewItem, StoredItem
+from snellen.core.calls import ARENA, NewItem
 from snellen.core.checks import check_range
 from snellen.core.errors import FailedPrecondition, PermissionDenied
+from snellen.core.grouping import grouped
 from snellen.formats.estimates import vote_check
+from snellen.formats.ratings.arena_votes import check_winner
+from snellen.formats.ratings.winners import winner_by
 from snellen.ledger import calls, runs
 from snellen.methods import items, pairs
 from snellen.methods.judge_options import judge_options
@@ -90,26 +90,13 @@ def _item_to_judge(position: int, battle: Row) -> NewItem:
     return NewItem(position, item, pairs.calls_for_pair(item, a, b))
 
 
-def _winner(item: StoredItem) -> str | None:
-    margin = pairs.mean_margin(results_of(item)[0])
-    if margin is None:
-        return None
-    return "model_a" if margin > 0 else "model_b" if margin < 0 else "tie"
-
-
-async def judge(node: Node, who: Principal, model: Model) -> None:
+async def judge(node: Node, who: Principal, request: pb.JudgeSampleRequest) -> pb.Agreement:
     """Have a judge vote on the battles of the sample that it has not voted on yet."""
+    model = models.judge_or_default(request.judge, "")
     async with node.database.connect() as connection:
-        participant = await models.participant_for(
-            node, connection, who.tenant, "judge", models.judge_or_default(model, "")
-        )
+        participant = await models.participant_for(node, connection, who.tenant, "judge", model)
         models.set_options(participant, judge_options([pairs.PAIRWISE], JudgePrompts(), fresh=False))
-        voter = {
-            "voter": participant.options["judge_id"],
-            "voter_name": participant.model.name,
-            "browser": "",
-            "is_judge": True,
-        }
+        voter = {"voter": participant.options["judge_id"], "browser": "", "is_judge": True}
         remaining = await SQL["list_sample"].all(connection, **voter)
     participants = [models.given_participant("model"), models.given_participant("baseline"), participant]
     for start in range(0, len(remaining), _BATCH_SIZE):
@@ -122,10 +109,12 @@ async def judge(node: Node, who: Principal, model: Model) -> None:
         participant.probed = False
         async with node.database.transaction() as connection:
             for item in await calls.read(connection, run.id, 0, _BATCH_SIZE, _BATCH_SIZE):
-                await SQL["add_blind_vote"].run(
-                    connection, battle=item.input["item_id"], winner=_winner(item), **voter
-                )
+                margin = pairs.mean_margin(results_of(item)[0])
+                cast = {"battle": item.input["item_id"], "winner": None if margin is None else winner_by(margin)}
+                await SQL["add_blind_vote"].run(connection, **cast, **voter, voter_name=participant.model.name)
             await runs.delete(connection, [run.id])  # it holds a copy of people's words
+    async with node.database.connect() as connection:
+        return await agreement(connection, who, request)
 
 
 def _vote_pairs(rows: list[Row]) -> list[tuple[str, str, str]]:
@@ -138,11 +127,8 @@ async def agreement(connection: Connection, who: Principal, _: object) -> pb.Agr
     _expert_of(who)
     rows = await SQL["list_blind_votes"].all(connection)
     found = pb.Agreement(sample_size=len({row["id"] for row in rows}))
-    by_voter: dict[tuple[bool, str], list[Row]] = defaultdict(list)
-    for row in rows:
-        if row["voter"]:
-            name = f"{row['voter_name']} ({row['voter']})".lstrip()
-            by_voter[row["is_judge"], name].append(row)
+    votes = [row for row in rows if row["voter"]]
+    by_voter = grouped(votes, lambda row: (row["is_judge"], f"{row['voter_name']} ({row['voter']})".lstrip()))
     for (is_judge, name), own_rows in by_voter.items():
         check = found.by_judge[name] if is_judge else found.by_expert[name]
         check.CopyFrom(vote_check(_vote_pairs(own_rows)))

@@ -70,8 +70,9 @@ async def get(connection: Connection, who: Principal, _: object) -> pb.Arena:
     return arena
 
 
-async def update(node: Node, changes: pb.ArenaSettings) -> None:
-    """Check and store the settings that are set in `changes`."""
+async def update(node: Node, who: Principal, request: pb.UpdateArenaRequest) -> pb.Arena:
+    """Check and store the settings that the request sets."""
+    changes = request.settings
     check_range("`temperature`", changes.temperature, 0, 2)
     for field, value in changes.ListFields():
         if field.type == field.TYPE_INT32:
@@ -85,37 +86,35 @@ async def update(node: Node, changes: pb.ArenaSettings) -> None:
             if changes.labeller != (await settings_of(connection)).labeller:
                 await SQL["relabel"].run(connection)  # the battles that the last one could not label
         await SQL["update_arena"].run(connection, settings=to_jsonb(changes))
+        return await get(connection, who, request)
 
 
-async def put(
-    node: Node, connection: Connection, who: Principal, request: pb.PutContenderRequest
-) -> pb.Contender:
+async def put(node: Node, who: Principal, request: pb.PutContenderRequest) -> pb.Contender:
     """Record that an operator admits a model, that its owner agrees, or that either withdraws it."""
-    await SQL["lock_arena"].run(connection)
     asked = request.contender
     name = asked.name.strip() or asked.model.endpoint or asked.model.local.rpartition("/")[2]
     check_text("A contender's name", name, limits.NAME_CHARS, required=True)
     check_count("`aliases`", asked.aliases, _MOST_ALIASES)
     for alias in asked.aliases:
         check_text("An alias", alias, limits.NAME_CHARS, required=True)
-    known = await contenders(connection)
-    if not request.withdraw:
-        model, owner = await _model_and_owner(node, connection, who, asked.model)
-        contender = _joining(name, model, owner, known)
-        contender.aliases[:] = dict.fromkeys([*contender.aliases, *asked.aliases])
-    elif name in known and (who.key_role == OPERATOR or who.tenant == known[name].owner):
-        contender = known[name]
-    else:
-        raise NotFound(f"You have no contender {name!r}.", "CONTENDER_NOT_FOUND")
-    if who.key_role == OPERATOR:
-        contender.admitted = not request.withdraw
-    if who.tenant == contender.owner:
-        contender.owner_agreed = not request.withdraw
-    columns = {field: getattr(contender, field) for field in ("owner", "admitted", "owner_agreed")}
-    await SQL["put_contender"].run(
-        connection, name=name, model=to_jsonb(contender.model), aliases=list(contender.aliases), **columns
-    )
-    return (await contenders(connection))[name]
+    async with node.database.transaction() as connection:
+        await SQL["lock_arena"].run(connection)
+        known = await contenders(connection)
+        if not request.withdraw:
+            contender = _joining(name, *await _model_and_owner(node, connection, who, asked.model), known)
+            contender.aliases[:] = dict.fromkeys([*contender.aliases, *asked.aliases])
+        elif name in known and (who.key_role == OPERATOR or who.tenant == known[name].owner):
+            contender = known[name]
+        else:
+            raise NotFound(f"You have no contender {name!r}.", "CONTENDER_NOT_FOUND")
+        if who.key_role == OPERATOR:
+            contender.admitted = not request.withdraw
+        if who.tenant == contender.owner:
+            contender.owner_agreed = not request.withdraw
+        columns = {field: getattr(contender, field) for field in ("owner", "admitted", "owner_agreed")}
+        columns |= {"model": to_jsonb(contender.model), "aliases": list(contender.aliases)}
+        await SQL["put_contender"].run(connection, name=name, **columns)
+        return (await contenders(connection))[name]
 
 
 async def _model_and_owner(

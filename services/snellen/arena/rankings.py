@@ -4,6 +4,8 @@ import asyncio
 from collections import Counter
 from contextlib import suppress
 
+from cachetools import LRUCache
+
 from snellen.arena import pool
 from snellen.arena.store import SQL, admit
 from snellen.core.errors import InvalidArgument, NotFound
@@ -28,48 +30,37 @@ _Scores = list[tuple[LeaderboardRow, Metric]]
 class Ranker:
     """Gives the rankings, and fits them anew only when a vote, a label or a setting has changed."""
 
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self) -> None:
         self._lock = asyncio.Lock()
-        self._cache: dict[tuple[int, bytes], pb.Rankings] = {}  # by the arena's version and the request
+        # By the arena's version and the request.
+        self._fitted: LRUCache[tuple[int, bytes], pb.Rankings] = LRUCache(_CACHED_RATINGS)
 
-    async def rankings(self, request: pb.GetRankingsRequest, who: Principal) -> pb.Rankings:
-        async with self._node.database.connect() as connection:
-            settings = await admit(connection, who)
+    async def __call__(self, node: Node, who: Principal, request: pb.GetRankingsRequest) -> pb.Rankings:
+        async with node.database.connect() as connection:
+            key = (await SQL["get_arena"].one(connection))["version"], request.SerializeToString()
+            settings = await admit(connection, who)  # after the version, so that no fit is older than its key
             contenders = await pool.contenders(connection)
-        rankings = copy_of(await self._ratings(request, settings.voter_cap))
-        if table := await self._leaderboard(who, settings.rubric_benchmark):
-            scores = _headlines(rankings, settings.rubric_benchmark, table)
-            _add_scores(rankings, "gated", settings.rubric_benchmark, scores, contenders)
-        if table := await self._leaderboard(who, settings.pairwise_benchmark):
-            scores = _bench_scores(rankings, settings.pairwise_benchmark, table)
-            _add_scores(rankings, "bench", settings.pairwise_benchmark, scores, contenders)
+        async with self._lock:
+            if key not in self._fitted:
+                async with node.database.connect() as connection:
+                    votes = await SQL["all_votes"].all(connection, cap=settings.voter_cap)
+                self._fitted[key] = await asyncio.to_thread(_rate, votes, request)
+            rankings = copy_of(self._fitted[key])
+        if table := await _leaderboard(node, who, benchmark := settings.rubric_benchmark):
+            _add_scores(rankings, "gated", benchmark, _headlines(rankings, benchmark, table), contenders)
+        if table := await _leaderboard(node, who, benchmark := settings.pairwise_benchmark):
+            _add_scores(rankings, "bench", benchmark, _bench_scores(rankings, benchmark, table), contenders)
         return rankings
 
-    async def _ratings(self, request: pb.GetRankingsRequest, cap: int) -> pb.Rankings:
-        async with self._lock:
-            async with self._node.database.connect() as connection:
-                arena = await SQL["get_arena"].one(connection)
-                key = (arena["version"], request.SerializeToString())
-                if key in self._cache:
-                    return self._cache[key]
-                votes = await SQL["all_votes"].all(connection, cap=cap)
-            if len(self._cache) >= _CACHED_RATINGS:
-                self._cache.clear()
-            self._cache[key] = await asyncio.to_thread(_rate, votes, request)
-            return self._cache[key]
 
-    async def _leaderboard(self, who: Principal, benchmark: str) -> LeaderboardTable | None:
-        """Return the first table of a benchmark's leaderboard, if the caller can see one."""
-        if not benchmark:
-            return None
-        peers = self._node.peers
-        request = GetLeaderboardRequest(benchmark=benchmark, only_published=who.key_role == VOTER)
-        try:
-            leaderboard = await peers.ask(peers.scoring.GetLeaderboard, request, who.tenant)
-        except NotFound:
-            return None
-        return next(iter(leaderboard.tables), None)
+async def _leaderboard(node: Node, who: Principal, benchmark: str) -> LeaderboardTable | None:
+    """Return the first table of a benchmark's leaderboard, if the caller can see one."""
+    request = GetLeaderboardRequest(benchmark=benchmark, only_published=who.key_role == VOTER)
+    with suppress(NotFound):
+        if benchmark:
+            leaderboard = await node.peers.ask(node.peers.scoring.GetLeaderboard, request, who.tenant)
+            return next(iter(leaderboard.tables), None)
+    return None
 
 
 def _rate(votes: list[Row], request: pb.GetRankingsRequest) -> pb.Rankings:

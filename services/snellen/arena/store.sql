@@ -58,7 +58,7 @@ with asked as (
 )
 insert into battle_answers (battle, turn, side, expire_time)
 select %(id)s, turn, side, now() + make_interval(secs => %(seconds)s) from asked, unnest(array['a', 'b']) as side
-returning battle, turn, side, attempt
+returning battle, turn, side, attempt, text, state, outcome
 
 -- name: stop_answers
 update battle_answers set state = 'failed', attempt = attempt + 1 where battle = %(id)s and state = 'writing'
@@ -68,7 +68,7 @@ update battle_answers
 set state = 'writing', text = '', outcome = 0, attempt = attempt + 1,
     expire_time = now() + make_interval(secs => %(seconds)s)
 where battle = %(id)s and (state = 'failed' or state = 'writing' and expire_time < now())
-returning battle, turn, side, attempt
+returning battle, turn, side, attempt, text, state, outcome
 
 -- name: save_answer
 update battle_answers

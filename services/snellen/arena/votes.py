@@ -2,30 +2,15 @@
 
 from psycopg.types.json import Jsonb
 
-from snellen.arena.battles import check_winner
 from snellen.arena.store import SQL, settings_of
 from snellen.core import limits, paging
 from snellen.core.checks import check_count, check_text
 from snellen.core.errors import InvalidArgument
 from snellen.core.messages import from_row, to_dict
-from snellen.core.stats.style import FEATURES
+from snellen.formats.ratings.arena_votes import check_vote
 from snellen.platform.database import Connection
 from snellen.platform.principal import Principal
 from snellen.v1 import arena_pb2 as pb
-
-_REQUIRED = ("id", "model_a", "model_b")
-
-
-def _check(vote: pb.Vote) -> None:
-    for name in (*_REQUIRED, "voter", "category", "domain", "question_id"):
-        check_text(name, getattr(vote, name), limits.ID_CHARS, required=name in _REQUIRED)
-    check_text("reason", vote.reason, limits.QUESTION_CHARS)
-    check_winner(vote.winner)
-    if vote.left_out not in ("", "named", "named_itself", "excluded_voter", "over_cap"):
-        raise InvalidArgument(f"left_out is {vote.left_out[:80]!r}, which is no known cause.")
-    lengths = {len(vote.style_a), len(vote.style_b)}
-    if lengths not in ({0}, {len(FEATURES)}) or any(count < 0 for count in (*vote.style_a, *vote.style_b)):
-        raise InvalidArgument(f"style_a and style_b need {len(FEATURES)} counts each, or none.")
 
 
 async def add(
@@ -36,7 +21,7 @@ async def add(
     check_count("`votes`", request.votes, limits.BATCH_SIZE)
     for index, vote in enumerate(request.votes):
         try:
-            _check(vote)
+            check_vote(vote)
         except InvalidArgument as error:
             raise InvalidArgument(f"votes[{index}]: {error}") from None
         if vote.left_out == "over_cap":

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 from snellen.core import limits
-from snellen.formats.ratings.winners import WINNERS
+from snellen.formats.ratings.winners import winner_by
 from snellen.formats.sheets import judge_checks
 from snellen.formats.sheets.judge_checks import Call
 from snellen.judging import service
@@ -74,7 +74,7 @@ async def _ask_about_pairs(
     for (place,), score in zip(calls, await service.compare_pairs(node, who, question), strict=True):
         if score.HasField("margin"):
             verdicts.append(
-                pb.LabelVerdict(label=place, winner=WINNERS[(score.margin < 0) - (score.margin > 0)])
+                pb.LabelVerdict(label=place, winner=winner_by(-score.margin))
             )
         else:
             verdicts.append(pb.LabelVerdict(label=place, unscored=score.unscored))

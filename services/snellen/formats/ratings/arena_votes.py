@@ -8,8 +8,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from snellen.core import limits
+from snellen.core.checks import check_text
 from snellen.core.errors import InvalidArgument
 from snellen.core.names import clean_name, folded_name
+from snellen.core.stats.games import VOTE_MARGINS
 from snellen.core.stats.style import FEATURES
 from snellen.formats.output_files import replacing
 from snellen.formats.problems import BadCell
@@ -28,9 +30,27 @@ _TEXTS = {
     "domain": ("domain", "image_domain"),
     "left_out": ("left_out",),
 }
-_CAUSES = ("", "named", "named_itself", "excluded_voter", "over_cap")
+_REQUIRED = ("id", "model_a", "model_b")
+_CAUSES = ("named", "named_itself", "excluded_voter", "over_cap")
 _COLUMNS = ("model_a", "model_b", "winner", *(names[0] for names in _TEXTS.values()))
 _COLUMNS += ("anony", "tstamp", "reason", "style_a", "style_b")
+
+
+def check_winner(winner: str) -> None:
+    if winner not in VOTE_MARGINS:
+        raise InvalidArgument(f"The winner is one of {', '.join(VOTE_MARGINS)}, not {winner[:80]!r}.")
+
+
+def check_vote(vote: Vote) -> None:
+    for name in (*_REQUIRED, "voter", "category", "domain", "question_id"):
+        check_text(name, getattr(vote, name), limits.ID_CHARS, required=name in _REQUIRED)
+    check_text("reason", vote.reason, limits.QUESTION_CHARS)
+    check_winner(vote.winner)
+    if vote.left_out not in ("", *_CAUSES):
+        raise InvalidArgument(f"left_out must be blank or one of {', '.join(_CAUSES)}, not {show(vote.left_out)}.")
+    lengths = {len(vote.style_a), len(vote.style_b)}
+    if lengths not in ({0}, {len(FEATURES)}) or any(count < 0 for count in (*vote.style_a, *vote.style_b)):
+        raise InvalidArgument(f"style_a and style_b need {len(FEATURES)} counts each, or none.")
 
 
 def read_arena_votes(path: Path, source: str) -> Iterator[Vote]:
@@ -56,6 +76,10 @@ def read_arena_votes(path: Path, source: str) -> Iterator[Vote]:
         vote.model_b = folded_name(vote.model_b)
         vote.category = clean_name(vote.category)
         vote.domain = clean_name(vote.domain)
+        try:
+            check_vote(vote)
+        except InvalidArgument as error:
+            raise BadCell(str(error)) from None
         yield vote
 
     yield from read_sheet(path, _COLUMNS, read_row, RowLimit(limits.VOTES, "votes"))
@@ -68,16 +92,12 @@ def _vote(cells: Mapping[str, object]) -> Vote:
         model_a=to_id(cells, ("model_a",)),
         model_b=to_id(cells, ("model_b",)),
         winner=to_vote(to_id(cells, ("winner",))),
+        reason=to_text(cells.get("reason"), "reason"),
     )
     for field, names in _TEXTS.items():
         name = column(cells, names)
         if name and not is_blank(cells[name]):
             setattr(vote, field, to_id(cells, (name,)))
-    vote.reason = to_text(cells.get("reason"), "reason")
-    if len(vote.reason) > limits.QUESTION_CHARS:
-        raise BadCell(f"reason is over the limit of {limits.QUESTION_CHARS:,} characters")
-    if vote.left_out not in _CAUSES:
-        raise BadCell(f"left_out must be blank or one of {', '.join(_CAUSES[1:])}, not {show(vote.left_out)}")
     if to_bool(cells.get("anony"), "anony") is False:
         vote.left_out = vote.left_out or "named"
     if when := to_text(first(cells, ("tstamp",)), "tstamp").strip():
@@ -90,11 +110,7 @@ def _vote(cells: Mapping[str, object]) -> Vote:
 
 def _style_counts(cells: Mapping[str, object], name: str) -> list[int]:
     counts = unpack(cells.get(name), name)
-    if (
-        isinstance(counts, list)
-        and len(counts) == len(FEATURES)
-        and all(type(count) is int and 0 <= count < 2**31 for count in counts)
-    ):
+    if isinstance(counts, list) and all(type(count) is int and 0 <= count < 2**31 for count in counts):
         return counts
     raise BadCell(f"{name} must be a list of {len(FEATURES)} counts, not {show(counts)}")
 
@@ -111,24 +127,19 @@ def _time(text: str) -> datetime:
 
 
 def write_arena_votes(path: Path, votes: Iterable[Vote]) -> None:
-    if path.suffix.lower() not in (".csv", ".jsonl"):
-        raise InvalidArgument(f"{path} must end in .csv or .jsonl.")
     rows = map(_row, votes)
     if path.suffix.lower() == ".csv":
-        write_sheet(
-            path, _COLUMNS, ({name: cell for name, cell in row.items() if cell != []} for row in rows)
-        )
-        return
-    with replacing(path) as file:
-        for row in rows:
-            file.write(json.dumps({name: row[name] for name in _COLUMNS}).encode() + b"\n")
+        write_sheet(path, _COLUMNS, ({name: row[name] for name in row if row[name] != []} for row in rows))
+    elif path.suffix.lower() == ".jsonl":
+        with replacing(path) as file:
+            file.writelines(json.dumps(row).encode() + b"\n" for row in rows)
+    else:
+        raise InvalidArgument(f"{path} must end in .csv or .jsonl.")
 
 
 def _row(vote: Vote) -> dict[str, object]:
     return {
-        "model_a": vote.model_a,
-        "model_b": vote.model_b,
-        "winner": vote.winner,
+        **{name: getattr(vote, name) for name in ("model_a", "model_b", "winner")},
         **{names[0]: getattr(vote, field) for field, names in _TEXTS.items()},
         "anony": vote.left_out != "named",
         "tstamp": vote.create_time.ToMilliseconds() / 1000,

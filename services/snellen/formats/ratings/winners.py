@@ -15,7 +15,6 @@ VERDICT_MARGINS = {
     **dict.fromkeys(("B>A", "A<B"), -1),
     **dict.fromkeys(("B>>A", "A<<B"), -2),
 }
-WINNERS = {1: "model_a", 0: "tie", -1: "model_b"}  # by the sign of the margin
 _BOTH_BAD = "tie (bothbad)"
 _VOTES = {
     "MODELA": "model_a",
@@ -26,6 +25,11 @@ _VOTES = {
 }
 # Only for sheets, since in a file of votes these could be the name of the model that won.
 _TYPED = {"A": "model_a", "ANSWERA": "model_a", "B": "model_b", "ANSWERB": "model_b", "DRAW": "tie"}
+
+
+def winner_by(margin: float) -> str:
+    """Return the winner, given A's margin over B."""
+    return "model_a" if margin > 0 else "model_b" if margin < 0 else "tie"
 
 
 def squeezed(text: str) -> str:
@@ -45,8 +49,7 @@ def to_preference(text: str) -> tuple[str, int]:
     """Return the winner that a person typed on a sheet, and its margin from A's side."""
     word = squeezed(text)
     if word in VERDICT_MARGINS:
-        margin = VERDICT_MARGINS[word]
-        return WINNERS[max(-1, min(margin, 1))], margin
+        return winner_by(VERDICT_MARGINS[word]), VERDICT_MARGINS[word]
     winner = _TYPED.get(word) or _VOTES.get(word)
     if winner is None:
         raise BadCell(f"winner must be a, b, tie, both bad, a>>b or b>>a, not {show(text)}")
