@@ -110,7 +110,9 @@ def _changing(change: _Change) -> Handler:
 
 
 @_changing
-async def add_turn(connection: Connection, battle: Row, request: pb.AddTurnRequest, lease: float) -> list[Row]:
+async def add_turn(
+    connection: Connection, battle: Row, request: pb.AddTurnRequest, lease: float
+) -> list[Row]:
     check_text("The question", request.question, limits.QUESTION_CHARS, required=True)
     questions = battle["questions"]
     if 0 < request.turn < len(questions) and questions[request.turn] == request.question:

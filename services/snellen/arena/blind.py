@@ -18,7 +18,6 @@ from snellen.platform.database import Connection, Row
 from snellen.platform.principal import Principal
 from snellen.v1 import arena_pb2 as pb
 from snellen.v1.jobs_pb2 import JudgePrompts
-from snellen.v1.model_pb2 import Model
 from snellen.v1.results_pb2 import Answer
 from snellen.v1.rubrics_pb2 import Item
 from snellen.worker import models
@@ -110,8 +109,13 @@ async def judge(node: Node, who: Principal, request: pb.JudgeSampleRequest) -> p
         async with node.database.transaction() as connection:
             for item in await calls.read(connection, run.id, 0, _BATCH_SIZE, _BATCH_SIZE):
                 margin = pairs.mean_margin(results_of(item)[0])
-                cast = {"battle": item.input["item_id"], "winner": None if margin is None else winner_by(margin)}
-                await SQL["add_blind_vote"].run(connection, **cast, **voter, voter_name=participant.model.name)
+                cast = {
+                    "battle": item.input["item_id"],
+                    "winner": None if margin is None else winner_by(margin),
+                }
+                await SQL["add_blind_vote"].run(
+                    connection, **cast, **voter, voter_name=participant.model.name
+                )
             await runs.delete(connection, [run.id])  # it holds a copy of people's words
     async with node.database.connect() as connection:
         return await agreement(connection, who, request)

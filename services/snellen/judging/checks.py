@@ -73,9 +73,7 @@ async def _ask_about_pairs(
     verdicts = []
     for (place,), score in zip(calls, await service.compare_pairs(node, who, question), strict=True):
         if score.HasField("margin"):
-            verdicts.append(
-                pb.LabelVerdict(label=place, winner=winner_by(-score.margin))
-            )
+            verdicts.append(pb.LabelVerdict(label=place, winner=winner_by(-score.margin)))
         else:
             verdicts.append(pb.LabelVerdict(label=place, unscored=score.unscored))
     return verdicts

@@ -56,7 +56,9 @@ async def check(node: Node, who: Principal, request: pb.CheckBenchmarkRequest) -
         by_name = {
             _name_in(human, each.job): score for each, score in zip(entries[::-1], scores[::-1], strict=True)
         }
-        made.human_correlation.CopyFrom(correlate(Scores(metric.name, by_name), Scores("human rating", human)))
+        made.human_correlation.CopyFrom(
+            correlate(Scores(metric.name, by_name), Scores("human rating", human))
+        )
     else:
         made.notes.append("The correlation with people's ratings needs those ratings.")
     rubrics: dict[str, list[Rubric]] = {}

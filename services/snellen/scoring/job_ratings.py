@@ -90,6 +90,8 @@ def _game(vote: RatingVote, place: str) -> Game:
         raise InvalidArgument(f"{place}: a tie cannot be much_better.")
     a, b = folded_name(vote.model_a), folded_name(vote.model_b)
     if not (0 < len(a) <= limits.ID_CHARS and 0 < len(b) <= limits.ID_CHARS):
-        raise InvalidArgument(f"{place}: model_a and model_b must each have 1 to {limits.ID_CHARS} characters.")
+        raise InvalidArgument(
+            f"{place}: model_a and model_b must each have 1 to {limits.ID_CHARS} characters."
+        )
     weight = 2 if vote.much_better else 1
     return Game(a, b, weight * margin, vote.question_id.strip(), clean_name(vote.category))

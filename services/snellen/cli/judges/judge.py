@@ -173,13 +173,13 @@ def _write_verdicts(
     client: Client, job: str, file: Path, size: int, *, pairs: bool, method: str, seed: int
 ) -> int:
     """Write a sheet of single questions from all of the job's answers, and return how many."""
-    from snellen.scoring.calibration.questions import questions_for
+    from snellen.scoring.calibration.questions import is_scored, questions_for
 
     questions = questions_for(client.get_report(job), pairs=pairs, method=method)
     rows = [
         row
         for result in client.list_item_results(job)
-        if questions.is_scored(result) and questions.count(result)
+        if is_scored(result, questions.method.name) and questions.count(result)
         for row in rows_to_label(questions.blind(result))
     ]
     if not rows:

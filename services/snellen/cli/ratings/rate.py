@@ -63,7 +63,9 @@ def rate(
     if files:
         votes = Votes(files, asked.baseline, by)
         styles = read_styles(style_control) if style_control else None
-        ratings = rate_games(votes.games, asked, styles=styles, unreadable=votes.unreadable, notes=votes.notes)
+        ratings = rate_games(
+            votes.games, asked, styles=styles, unreadable=votes.unreadable, notes=votes.notes
+        )
     elif by not in ("", "domain") or style_control not in (None, ["stored"]):
         raise InvalidArgument("With --job, the choices are `--by domain` and `--style-control stored`.")
     else:

@@ -138,14 +138,14 @@ def newton(
 
     Return x, the next step, which is too small to matter, and the penalised curvature at x.
     """
-    x = np.zeros(len(penalty))
+    x: Floats = np.zeros(len(penalty))
     loss, slope, curvature = evaluate(x)
     for _ in range(500):
         total = loss + x @ penalty @ x / 2
         gradient = slope - penalty @ x
         step = np.linalg.solve(curvature + penalty, gradient)
         if np.abs(step).max() < 1e-9 or gradient @ step < 1e-18 * total:
-            return x, step, curvature + penalty
+            return x, np.asarray(step, float), curvature + penalty
         # Lopsided records make a full step overshoot to where the likelihood is flat.
         step *= min(1, 4 / np.abs(step).max())
         while (trial := evaluate(x + step))[0] + (x + step) @ penalty @ (x + step) / 2 > total * (1 + 1e-12):

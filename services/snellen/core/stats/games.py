@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -36,7 +37,8 @@ class Numbering(dict[str, int]):
 
     def columns(self, games: Iterable[Game]) -> Columns:
         rows = ((self[a], self[b], margin, self[q], self[category]) for a, b, margin, q, category in games)
-        return np.fromiter(rows, np.dtype((np.int32, len(Game._fields)))).T
+        by_game: Columns = np.fromiter(chain.from_iterable(rows), np.int32).reshape(-1, len(Game._fields))
+        return by_game.T
 
 
 class Games:

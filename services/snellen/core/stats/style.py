@@ -59,7 +59,7 @@ def contrast(first: ArrayLike, second: ArrayLike) -> Floats:
 def control(fit: Fit, games: Games, features: Floats) -> tuple[Fit, Floats, dict[str, Metric]]:
     """Refit the games within tiers, as if both sides had one style. The gaps between tiers stay as they are.
 
-    Return the fit, its covariance, and the Elo points that twice as much is worth of each feature that varies.
+    Return the fit, its covariance, and the Elo points that doubling each feature is worth, if it varies.
     """
     _, a, b = games.players
     cluster = np.arange(len(games)) if (shared := games.clusters()) is None else shared
@@ -80,7 +80,7 @@ def control(fit: Fit, games: Games, features: Floats) -> tuple[Fit, Floats, dict
         return np.asarray(np.bincount(a, values, size) - np.bincount(b, values, size), dtype=float)
 
     def lead_at(x: Floats) -> Floats:
-        return x[a] - x[b] + features @ x[size:]
+        return np.asarray(x[a] - x[b] + features @ x[size:])
 
     def evaluate(x: Floats) -> tuple[float, Floats, Floats]:
         lead = lead_at(x)

@@ -47,7 +47,9 @@ def check_vote(vote: Vote) -> None:
     check_text("reason", vote.reason, limits.QUESTION_CHARS)
     check_winner(vote.winner)
     if vote.left_out not in ("", *_CAUSES):
-        raise InvalidArgument(f"left_out must be blank or one of {', '.join(_CAUSES)}, not {show(vote.left_out)}.")
+        raise InvalidArgument(
+            f"left_out must be blank or one of {', '.join(_CAUSES)}, not {show(vote.left_out)}."
+        )
     lengths = {len(vote.style_a), len(vote.style_b)}
     if lengths not in ({0}, {len(FEATURES)}) or any(count < 0 for count in (*vote.style_a, *vote.style_b)):
         raise InvalidArgument(f"style_a and style_b need {len(FEATURES)} counts each, or none.")

@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from snellen.core.errors import InvalidArgument
-from snellen.core.stats.intervals import Ints
 from snellen.formats.tables.reader import table_suffix
 from snellen.formats.tables.rows import RowLimit, snake_case
 
 _LEAST_BYTES = 1 << 14  # under this, importing pyarrow takes longer than reading the rows
+Column = tuple[list[str], NDArray[Any]]  # its distinct values, and each row's place among them
 
 
 class NotPlain(Exception):
@@ -20,8 +21,8 @@ class NotPlain(Exception):
 
 def column_blocks(
     path: Path, required: Collection[str], optional: Collection[str], limit: RowLimit
-) -> Iterator[dict[str, tuple[list[str], Ints]]]:
-    """Yield blocks of the named columns, each as its distinct values and each row's place among those."""
+) -> Iterator[dict[str, Column]]:
+    """Yield the named columns, a block of rows at a time."""
     # A pipe is left alone, since it can be read only once.
     if table_suffix(path.name) != ".csv" or not path.is_file() or path.stat().st_size < _LEAST_BYTES:
         raise NotPlain
@@ -51,7 +52,7 @@ def column_blocks(
         raise NotPlain
 
 
-def _values_and_places(column: Any) -> tuple[list[str], Ints]:
+def _values_and_places(column: Any) -> Column:
     values = column.dictionary.to_pylist()
     if any('"' in value or "\0" in value or value != value.strip() for value in values):
         raise NotPlain

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -16,7 +16,7 @@ from snellen.core.stats import style
 from snellen.core.stats.games import VOTE_MARGINS, Columns, Game, Games, Numbering
 from snellen.formats.answers.replies import CONVERSATIONS, reply_in
 from snellen.formats.problems import BadCell, Problems
-from snellen.formats.ratings.plain_csv import NotPlain, column_blocks
+from snellen.formats.ratings.plain_csv import Column, NotPlain, column_blocks
 from snellen.formats.ratings.winners import VERDICT_MARGINS, to_vote
 from snellen.formats.tables.cells import column, first, is_blank, show, to_id, to_mapping, to_text, unpack
 from snellen.formats.tables.reader import read_rows, snake_case
@@ -68,7 +68,7 @@ class Votes:
         for block in column_blocks(path, _VOTE_COLUMNS, (*_QUESTION, self._by), _LIMIT):
             if all(name in block for name in _QUESTION):
                 raise NotPlain
-            sources = (
+            sources: tuple[tuple[Column | None, Callable[[str], int]], ...] = (
                 (block["model_a"], model_number),
                 (block["model_b"], model_number),
                 (block["winner"], lambda text: VOTE_MARGINS[to_vote(text)]),
@@ -125,7 +125,9 @@ class Votes:
                     self._odd_scores.append((place, show(score)))
         elif all(name in cells for name in _VOTE_COLUMNS):
             margin = VOTE_MARGINS[to_vote(to_text(cells["winner"], "winner"))]
-            yield Game(_model_name(cells, "model_a"), _model_name(cells, "model_b"), margin, question, category)
+            yield Game(
+                _model_name(cells, "model_a"), _model_name(cells, "model_b"), margin, question, category
+            )
         else:
             raise BadCell(
                 "a vote needs model_a, model_b and winner, and a judgement needs model and games; "

@@ -6,10 +6,10 @@ the margin of the job's answer over the baseline's, from 2 to -2.
 
 import re
 import unicodedata
-from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from statistics import median_low
+from typing import Any
 
 from snellen.core import limits
 from snellen.core.draws import luck
@@ -28,62 +28,11 @@ from snellen.v1.rubrics_pb2 import ANSWER_KIND_JUDGED, POLARITY_POSITIVE, Rubric
 from snellen.v1.scores_pb2 import MetricSpec
 
 
-class Questions(ABC):
-    """The questions of one method."""
+class RubricQuestions:
+    """A question for each rubric. `PairQuestions` has the same methods."""
 
-    method: DocumentedMethod
-    # The values that give an answer its lowest and its highest score.
-    worst: int
-    best: int
-
-    @abstractmethod
-    def count(self, result: ItemResult) -> int:
-        """Return how many questions the answer has. It has none if a rule decided it, and not the judge."""
-
-    @abstractmethod
-    def show(self, shown: DrawnAnswer, result: ItemResult) -> None:
-        """Add what a labeller needs to see, and nothing that tells whose answer it is or how it did."""
-
-    @abstractmethod
-    def value_of(self, label: Label, result: ItemResult) -> int:
-        """Return a label's value, or raise if it does not fit the question that it names."""
-
-    @abstractmethod
-    def label_of(self, value: int, result: ItemResult) -> Label:
-        """Return a label that has this value, as the labeller would give it."""
-
-    @abstractmethod
-    def judged(self, result: ItemResult) -> list[int]:
-        """Return the judge's own value for each question."""
-
-    @abstractmethod
-    def relabel(self, result: ItemResult, values: Sequence[int]) -> None:
-        """Change the result to what it would be if the judge had given these values."""
-
-    @abstractmethod
-    def disagreement(self, result: ItemResult, question: int, value: int) -> Disagreement:
-        """Describe a question to which people gave this value, and the judge another."""
-
-    def is_scored(self, result: ItemResult) -> bool:
-        return self.method.name in result.scores and not result.scores[self.method.name].unscored_cause
-
-    def task(self, result: ItemResult) -> tuple[str, str]:
-        """Return what must be equal for two jobs' answers to an item to be compared."""
-        return result.answer.input_hash, result.scores[self.method.name].basis
-
-    def blind(self, result: ItemResult, number: int = 0) -> DrawnAnswer:
-        shown = DrawnAnswer(
-            number=number,
-            item_id=result.answer.item_id,
-            instruction=result.instruction,
-            image_count=len(result.images),
-        )
-        self.show(shown, result)
-        return shown
-
-
-class RubricQuestions(Questions):
     method: DocumentedMethod = RubricMethod()
+    # The values that give an answer its lowest and its highest score.
     worst = 0
     best = 1
 
@@ -91,14 +40,16 @@ class RubricQuestions(Questions):
         return result.verdicts
 
     def count(self, result: ItemResult) -> int:
+        """Return how many questions the answer has. It has none if a rule decided it, and not the judge."""
         return 0 if outcome_of(result.answer).forfeits else len(self.verdicts(result))
 
-    def show(self, shown: DrawnAnswer, result: ItemResult) -> None:
-        shown.answer = result.answer.text
-        for verdict in self.verdicts(result):
-            shown.rubrics.add(text=verdict.rubric.text, polarity=verdict.rubric.polarity)
+    def blind(self, result: ItemResult, number: int = 0) -> DrawnAnswer:
+        """Return what a labeller needs to see, and nothing that tells whose answer it is or how it did."""
+        rubrics = [Rubric(text=v.rubric.text, polarity=v.rubric.polarity) for v in self.verdicts(result)]
+        return _shown(result, number, answer=result.answer.text, rubrics=rubrics)
 
     def value_of(self, label: Label, result: ItemResult) -> int:
+        """Return a label's value, or raise if it does not fit the question that it names."""
         if not label.HasField("met"):
             raise InvalidArgument(f"{name_of(label)} is about a rubric, so it needs `met`.")
         drawn = self.verdicts(result)[label.question - 1].rubric.text
@@ -113,13 +64,16 @@ class RubricQuestions(Questions):
         return Label(met=bool(value))
 
     def judged(self, result: ItemResult) -> list[int]:
+        """Return the judge's own value for each question."""
         return [int(verdict.met) for verdict in self.verdicts(result)]
 
     def relabel(self, result: ItemResult, values: Sequence[int]) -> None:
+        """Change the result to what it would be if the judge had given these values."""
         for verdict, value in zip(result.verdicts, values, strict=True):
             verdict.met = bool(value)
 
     def disagreement(self, result: ItemResult, question: int, value: int) -> Disagreement:
+        """Describe a question to which people gave this value, and the judge another."""
         verdict = self.verdicts(result)[question - 1]
         words = ("not met", "met")
         return Disagreement(
@@ -148,7 +102,7 @@ class KnownAnswerQuestions(RubricQuestions):
         result.grade.score = values[0]
 
 
-class PairQuestions(Questions):
+class PairQuestions:
     method = PairwiseMethod()
     worst = -2
     best = 2
@@ -157,9 +111,9 @@ class PairQuestions(Questions):
         forfeited = any(outcome_of(answer).forfeits for answer in (result.answer, result.baseline_answer))
         return 0 if forfeited else 1
 
-    def show(self, shown: DrawnAnswer, result: ItemResult) -> None:
-        texts = [result.answer.text, result.baseline_answer.text]
-        shown.answer_a, shown.answer_b = texts if _side(result) > 0 else reversed(texts)
+    def blind(self, result: ItemResult, number: int = 0) -> DrawnAnswer:
+        a, b = [result.answer.text, result.baseline_answer.text][:: _side(result)]
+        return _shown(result, number, answer_a=a, answer_b=b)
 
     def value_of(self, label: Label, result: ItemResult) -> int:
         if not label.HasField("margin") or abs(label.margin) > self.best:
@@ -181,7 +135,12 @@ class PairQuestions(Questions):
         return Disagreement(people=words[sign(value)], judge=words[self.judged(result)[0]])
 
 
-QUESTIONS = {each.method.name: each for each in (RubricQuestions(), KnownAnswerQuestions(), PairQuestions())}
+Questions = RubricQuestions | PairQuestions
+QUESTIONS: dict[str, Questions] = {
+    "rubric": RubricQuestions(),
+    "accuracy": KnownAnswerQuestions(),
+    "pairwise": PairQuestions(),
+}
 
 
 def questions_for(report: Report, *, pairs: bool, method: str = "") -> Questions:
@@ -203,6 +162,10 @@ def calibrated_metrics(report: Report, method: str) -> list[MetricSpec]:
     return metrics if metrics and metrics[0].name == QUESTIONS[method].method.metrics[0].name else []
 
 
+def is_scored(result: ItemResult, method: str) -> bool:
+    return method in result.scores and not result.scores[method].unscored_cause
+
+
 def sign(value: int) -> int:
     """Return the side that a value takes. "Better" and "much better" agree."""
     return (value > 0) - (value < 0)
@@ -218,6 +181,16 @@ def majority(values: Sequence[int]) -> int | None:
 
 def name_of(label: Label) -> str:
     return f"The label {label.draw}/{label.number}/{label.question}"
+
+
+def _shown(result: ItemResult, number: int, **texts: Any) -> DrawnAnswer:
+    return DrawnAnswer(
+        number=number,
+        item_id=result.answer.item_id,
+        instruction=result.instruction,
+        image_count=len(result.images),
+        **texts,
+    )
 
 
 def _side(result: ItemResult) -> int:

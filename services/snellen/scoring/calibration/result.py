@@ -1,133 +1,111 @@
 """Puts a calibration together from people's labels and the judge's scores."""
 
-from collections.abc import Sequence
 from dataclasses import astuple
-from typing import Final
+from typing import Any, Final
 
 from snellen.core.errors import InvalidArgument
+from snellen.core.messages import from_dict
 from snellen.core.stats import gate, pairwise
 from snellen.core.stats.calibration import FEWEST_FOR_TRUST
 from snellen.core.stats.intervals import Metric
 from snellen.core.stats.rubric_scores import RATIOS
-from snellen.core.stats.score_table import Ratio, ScoreTable
+from snellen.core.stats.score_table import Ratio
 from snellen.core.wording import how_many
 from snellen.formats.estimates import verdict_agreement, vote_agreement
 from snellen.methods import sections
-from snellen.methods.estimates import metric_message, set_metric
+from snellen.methods.estimates import metric_message
+from snellen.methods.metrics import section_of
 from snellen.methods.tables import ratio_of
+from snellen.scoring.calibration.draws import Drawn
 from snellen.scoring.calibration.estimates import Estimate, Estimator
-from snellen.scoring.calibration.labelled import LabelledItems
-from snellen.scoring.calibration.questions import Questions, sign
+from snellen.scoring.calibration.questions import calibrated_metrics, sign
 from snellen.scoring.gate import threshold_of
 from snellen.scoring.gate_wording import figures_of
+from snellen.v1 import report_pb2 as pb
 from snellen.v1.calibration_pb2 import CalibratedMetric, Calibration
 from snellen.v1.jobs_pb2 import GateSpec
-from snellen.v1.judging_pb2 import VoteAgreement
-from snellen.v1.report_pb2 import (
-    GATE_VERDICT_FAILED,
-    GATE_VERDICT_INCONCLUSIVE,
-    GATE_VERDICT_PASSED,
-    Gate,
-    GateVerdict,
-    Report,
-)
 from snellen.v1.scores_pb2 import MethodReport, MetricSpec
 
 _MIN_COVERAGE = 0.98
 _ROUNDING_ERROR = 1e-12
 _LISTED = 500
 _EVIDENCE_CHARS = 500
-_MARGIN = Ratio("margin")
 _POINTS_PER_MARGIN = 50
 _HELD: Final = ("rubric", "pairwise")  # the methods that have a field of their own in a calibration
 
 
-def calibration_of(
-    questions: Questions,
-    metrics: Sequence[MetricSpec],
-    population: Sequence[ScoreTable],
-    items: LabelledItems,
-    spec: GateSpec,
-    *,
-    covers_job: bool,
-) -> Calibration:
-    """Estimate every metric. `spec` has the headline, and what it is gated against if anything.
-
-    `covers_job` says whether the population holds enough of the job to meet its minimum coverage.
-    """
-    made = Calibration(
-        method=questions.method.name,
-        metrics=metrics,
-        complete=covers_job and len(items.whole) >= _MIN_COVERAGE * items.drawn,
-        population=len(population[0].items),
-        drawn=items.drawn,
-        labelled=len(items.whole),
-        skipped=len(items.skipped),
-    )
-    estimator = Estimator(questions, population, items)
-    _add_scores(made, questions, estimator)
-    _add_headline(made, spec.metric_spec, population, estimator, spec)
-    _add_agreement(made, questions, items)
-    made.notes.extend(_notes(made))
+def fill(made: Calibration, drawn: Drawn, report: pb.Report, estimator: Estimator, spec: GateSpec) -> None:
+    """Estimate every metric. `spec` has the headline, and what it is gated against if anything."""
+    made.method = drawn.draw.method
+    made.metrics.extend(calibrated_metrics(report, made.method))
+    made.population = len(estimator.population[0].items)
+    made.labelled = len(estimator.whole)
+    made.skipped = len(estimator.skipped)
+    # What is unscored may not be like the rest, so enough of the job must have been open to the draw.
+    counts = section_of(report, made.method)
+    drawable = min(counts.scored, drawn.draw.population * drawn.job.spec.repeats)
+    coverage = drawable / (counts.scored + counts.unscored)
+    covers_job = coverage >= drawn.job.spec.min_coverage and not report.incomplete_reasons
+    made.complete = covers_job and made.labelled >= _MIN_COVERAGE * made.drawn
+    _add_scores(made, estimator)
+    _add_headline(made, estimator, spec)
+    if made.HasField("gate") and not drawn.draw.against:
+        _require_use(made.gate, report)
+    _add_agreement(made, estimator)
+    _add_notes(made)
     if not covers_job:
         made.notes.append("Incomplete: too little of the job was measured to meet its minimum coverage.")
-    return made
+    made.notes.extend(report.incomplete_reasons)
+    if left_out := drawn.job.protocol.item_count - made.population:
+        where = "alike in both jobs" if drawn.is_paired else "by this method"
+        made.notes.append(
+            f"The estimates leave out {how_many(left_out, 'item')} that the judge did not score {where}."
+        )
 
 
-def agreement_of(votes: Sequence[tuple[str, int, int]]) -> VoteAgreement | None:
-    """Measure how often two sides agree, from each question's item and the two values given."""
-    return vote_agreement([(item_id, sign(first), sign(second)) for item_id, first, second in votes])
-
-
-def opened(stored: Calibration) -> Calibration:
-    """Fill in the scores by name of a calibration that an earlier release stored."""
+def opened(fields: dict[str, Any]) -> Calibration:
+    """Return a stored calibration. One from an earlier release has no scores by name, and gets them."""
+    stored = from_dict(Calibration, fields)
     if not stored.method:
         held = {name: getattr(stored, name) for name in _HELD if stored.HasField(name)}
-        report = sections.opened(Report(**held))
+        report = sections.opened(pb.Report(**held))
         (section,) = report.methods
         stored.MergeFrom(Calibration(method=section.name, metrics=section.metrics, scores=report.scores))
     return stored
 
 
-def _add_scores(made: Calibration, questions: Questions, estimator: Estimator) -> None:
-    scores: dict[str, Metric | None] = {
-        metric.name: estimate.metric
-        for metric in made.metrics
-        if metric.amount and (estimate := estimator.metric(ratio_of(metric)))
-    }
-    if made.method == "rubric":
-        scores["reliability_gap"] = estimator.gap(RATIOS["atomic_accuracy"], RATIOS["gate_pass_rate"])
+def _add_scores(made: Calibration, estimator: Estimator) -> None:
+    questions = estimator.questions
+    estimates = {metric.name: estimator.metric(ratio_of(metric)) for metric in made.metrics if metric.amount}
+    scores = {name: estimate.metric for name, estimate in estimates.items() if estimate}
+    if made.method == "rubric" and (
+        gap := estimator.gap(RATIOS["atomic_accuracy"], RATIOS["gate_pass_rate"])
+    ):
+        scores["reliability_gap"] = gap
     if made.method == "pairwise":
         if (share := scores.get("pairwise_score")) and 0 < share.value < 1:
             scores["elo"] = pairwise.elo_of(share)
-        if margin := estimator.metric(_MARGIN, bounds=(questions.worst, questions.best)):
+        if margin := estimator.metric(Ratio("margin"), bounds=(questions.worst, questions.best)):
             scores["reward"] = Metric(*(_POINTS_PER_MARGIN * end for end in astuple(margin.metric)))
     for name, score in scores.items():
-        if message := metric_message(score):
-            made.scores[name].CopyFrom(message)
+        made.scores[name].CopyFrom(metric_message(score))
     if made.method in _HELD:
         questions.method.fill(getattr(made, made.method), MethodReport(scored=made.population), made.scores)
 
 
-def _add_headline(
-    made: Calibration,
-    metric: MetricSpec,
-    population: Sequence[ScoreTable],
-    estimator: Estimator,
-    spec: GateSpec,
-) -> None:
-    level = estimator.metric(ratio_of(metric))
-    if level is None:
-        raise InvalidArgument(f"No labelled item counts towards {metric.name}. Choose another `metric`.")
-    made.headline.CopyFrom(_message(made, metric, level))
-    set_metric(made.headline, "judged", population[0].estimate(ratio_of(metric)))
-    if spec.HasField("against") and (change := estimator.change(ratio_of(metric))):
-        made.difference.CopyFrom(_message(made, metric, change))
-        judged = gate.difference(population[0].terms(ratio_of(metric)), population[1].terms(ratio_of(metric)))
-        set_metric(made.difference, "judged", judged)
-        made.gate.CopyFrom(_gate(made, metric, change, spec))
+def _add_headline(made: Calibration, estimator: Estimator, spec: GateSpec) -> None:
+    ratio = ratio_of(spec.metric_spec)
+    if (level := estimator.metric(ratio)) is None:
+        raise InvalidArgument(f"No labelled item counts towards {spec.metric}. Choose another `metric`.")
+    made.headline.CopyFrom(_message(made, spec, level, estimator.population[0].estimate(ratio)))
+    if spec.HasField("against") and (change := estimator.change(ratio)):
+        after, before = (table.terms(ratio) for table in estimator.population)
+        made.difference.CopyFrom(_message(made, spec, change, gate.difference(after, before)))
+        made.gate.CopyFrom(_gate(made, change.metric, spec))
     if spec.HasField("min_score"):
-        on_min_score = _gate(made, metric, level, GateSpec(min_score=spec.min_score))
+        on_min_score = _gate(
+            made, level.metric, GateSpec(metric_spec=spec.metric_spec, min_score=spec.min_score)
+        )
         if made.HasField("gate"):
             made.gate.on_min_score.CopyFrom(on_min_score)
             _require_too(made.gate, on_min_score.verdict, on_min_score.reason if made.complete else "")
@@ -135,95 +113,89 @@ def _add_headline(
             made.gate.CopyFrom(on_min_score)
 
 
-def require_use(decided: Gate, report: Report) -> None:
+def _require_use(decided: pb.Gate, report: pb.Report) -> None:
     """Hold a calibrated gate to the job's own limits on latency, tokens and cost, which no label changes."""
     for name, limit in sorted(report.spec.gate.max_ratios.items()):
         ratio = report.gate.ratios.get(name)
         if ratio is None or ratio.high > limit + _ROUNDING_ERROR:
-            verdict = GATE_VERDICT_FAILED if ratio and ratio.low > limit else GATE_VERDICT_INCONCLUSIVE
+            verdict = pb.GATE_VERDICT_FAILED if ratio and ratio.low > limit else pb.GATE_VERDICT_INCONCLUSIVE
             _require_too(decided, verdict, f"The job's gate did not pass on {name}.")
 
 
-def _require_too(decided: Gate, verdict: GateVerdict.ValueType, reason: str) -> None:
-    if decided.verdict == GATE_VERDICT_PASSED or verdict == GATE_VERDICT_FAILED:
+def _require_too(decided: pb.Gate, verdict: pb.GateVerdict.ValueType, reason: str) -> None:
+    if decided.verdict == pb.GATE_VERDICT_PASSED or verdict == pb.GATE_VERDICT_FAILED:
         decided.verdict = verdict
     decided.reason = f"{decided.reason} {reason}".strip()
 
 
-def _message(made: Calibration, metric: MetricSpec, estimate: Estimate) -> CalibratedMetric:
-    message = CalibratedMetric(
-        metric=metric.name,
-        estimate=metric_message(estimate.metric),
-        labels_alone=metric_message(estimate.fit.labels_alone),
-        trust=estimate.fit.trust,
+def _message(made: Calibration, spec: GateSpec, found: Estimate, judged: Metric | None) -> CalibratedMetric:
+    few_skipped = made.labelled >= _MIN_COVERAGE * (made.labelled + made.skipped)
+    return CalibratedMetric(
+        metric=spec.metric,
+        estimate=metric_message(found.metric),
+        labels_alone=metric_message(found.fit.labels_alone),
+        judged=metric_message(judged),
+        trust=found.fit.trust,
+        worth=found.fit.worth if few_skipped else None,
+        more_to_halve=found.fit.more_to_halve if few_skipped else None,
     )
-    if made.labelled >= _MIN_COVERAGE * (made.labelled + made.skipped):
-        message.worth = estimate.fit.worth
-        if estimate.fit.more_to_halve is not None:
-            message.more_to_halve = estimate.fit.more_to_halve
-    return message
 
 
-def _gate(made: Calibration, metric: MetricSpec, estimate: Estimate, spec: GateSpec) -> Gate:
-    verdict = gate.verdict_for(estimate.metric, threshold_of(spec))
+def _gate(made: Calibration, estimate: Metric, spec: GateSpec) -> pb.Gate:
     # Stopping as soon as the interval clears the threshold would pass too often.
-    if not made.complete:
-        verdict = gate.Verdict.inconclusive
-    decided = Gate(
-        verdict=GateVerdict.Value(f"GATE_VERDICT_{verdict.upper()}"),
-        metric=metric.name,
+    verdict = gate.verdict_for(estimate, threshold_of(spec)) if made.complete else gate.Verdict.inconclusive
+    decided = pb.Gate(
+        verdict=pb.GateVerdict.Value(f"GATE_VERDICT_{verdict.upper()}"),
+        metric=spec.metric_spec.name,
         against=spec.against.job or spec.against.answer_set or spec.against.reference,
         against_model=spec.against_model,
         value=made.headline.estimate.value,
-        estimate=metric_message(estimate.metric),
+        estimate=metric_message(estimate),
         threshold=threshold_of(spec),
         items=made.population,
     )
     if spec.HasField("against"):
-        decided.against_value = min(max(decided.value - estimate.metric.value, 0.0), 1.0)
-    decided.reason = figures_of(decided, MetricSpec(title=f"Calibrated {metric.title.lower()}"))
+        decided.against_value = min(max(decided.value - estimate.value, 0.0), 1.0)
+    decided.reason = figures_of(decided, MetricSpec(title=f"Calibrated {spec.metric_spec.title.lower()}"))
     if not made.complete:
         decided.reason += " A verdict needs a complete calibration."
     return decided
 
 
-def _add_agreement(made: Calibration, questions: Questions, items: LabelledItems) -> None:
+def _add_agreement(made: Calibration, estimator: Estimator) -> None:
     votes = []
-    for item_id, answers in (items.whole | items.skipped).items():
-        for side, answer in enumerate(answers):
-            judged = questions.judged(answer.result)
-            for question, value in enumerate(answer.values, 1):
+    for item_id, answers in (estimator.whole | estimator.skipped).items():
+        for side, (result, values) in enumerate(answers):
+            judged = estimator.questions.judged(result)
+            for question, value in enumerate(values, 1):
                 if value is None:
                     continue
-                votes.append((item_id, value, judged[question - 1]))
-                if sign(value) == judged[question - 1]:
-                    continue
-                made.disagreement_count += 1
-                if len(made.disagreements) < _LISTED:
-                    found = questions.disagreement(answer.result, question, value)
+                votes.append((item_id, sign(value), judged[question - 1]))
+                if sign(value) != judged[question - 1] and len(made.disagreements) < _LISTED:
+                    found = estimator.questions.disagreement(result, question, value)
                     found.item_id = item_id
                     found.against = bool(side)
                     found.evidence = found.evidence[:_EVIDENCE_CHARS]
                     made.disagreements.append(found)
-    if made.method != "pairwise":
+    made.disagreement_count = sum(people != judge for _, people, judge in votes)
+    if made.method == "pairwise":
+        made.MergeFrom(Calibration(vote_agreement=vote_agreement(votes)))
+    else:
         verdicts = [(item_id, bool(people), bool(judge)) for item_id, people, judge in votes]
-        if on_rubrics := verdict_agreement(verdicts):
-            made.verdict_agreement.CopyFrom(on_rubrics)
-    elif on_pairs := agreement_of(votes):
-        made.vote_agreement.CopyFrom(on_pairs)
+        made.MergeFrom(Calibration(verdict_agreement=verdict_agreement(verdicts)))
 
 
-def _notes(made: Calibration) -> list[str]:
-    notes = []
+def _add_notes(made: Calibration) -> None:
     if made.labelled < made.drawn:
         start = "Only" if made.complete else "Incomplete: only"
-        notes.append(f"{start} {made.labelled:,} of the {made.drawn:,} drawn items are fully labelled.")
+        made.notes.append(f"{start} {made.labelled:,} of the {made.drawn:,} drawn items are fully labelled.")
     if made.skipped:
-        notes.append(
+        made.notes.append(
             f"{how_many(made.skipped, 'item')} before the last label {'is' if made.skipped == 1 else 'are'} "
             "blank, partly labelled or split evenly. What people leave open may not be random, so the "
             "intervals allow for any labels there."
         )
     if made.labelled < min(FEWEST_FOR_TRUST, made.population):
-        notes.append(f"With fewer than {FEWEST_FOR_TRUST} labelled items, the judge's scores are not used.")
-    return notes
+        made.notes.append(
+            f"With fewer than {FEWEST_FOR_TRUST} labelled items, the judge's scores are not used."
+        )

@@ -6,16 +6,20 @@ from hypothesis import strategies as st
 from pytest import approx
 from scipy import optimize, special
 
-from snellen.core.stats import ratings
 from snellen.core.stats.games import Game, Games
 from snellen.core.stats.standing import standings
 from snellen.formats.ratings.ratings import rate_games
+from snellen.v1.ratings_pb2 import RateModelsRequest
 
 SCALE = 400 / np.log(10)
 
 
+def table(games, styles=None, **options):
+    return rate_games(Games.of(games), RateModelsRequest(**options), styles=styles)
+
+
 def rated(games, **options):
-    return {each.model: each for each in rate_games(Games.of(games), **options).ratings}
+    return {each.model: each for each in table(games, **options).ratings}
 
 
 def played(seed, bonus=0.0, questions=1500):
@@ -92,7 +96,7 @@ def test_only_an_unbeaten_model_rests_on_the_prior():
 
 
 def test_groups_that_never_met_are_kept_apart():
-    message = rate_games(Games.of([Game("a", "b", 0), Game("b", "c", 0), Game("x", "y", 0)]), baseline="a")
+    message = table([Game("a", "b", 0), Game("b", "c", 0), Game("x", "y", 0)], baseline="a")
     assert [(each.model, each.group, each.HasField("score")) for each in message.ratings[2:]] == [
         ("c", 1, True),
         ("x", 2, False),
@@ -106,11 +110,12 @@ def test_matrices_categories_and_online_elo():
         Game("a", "b", -1, category="y"),
         Game("b", "a", 0, category="y"),
     ]
-    message = rate_games(Games.of(listed), matrices=True, by_category=True)
+    message = table(listed, matrices=True, by_category=True)
     assert [(m.model, m.games, m.win_fraction) for m in message.matchups] == [("a", 5, 0.75), ("b", 5, 0.25)]
     assert [(each.category, each.ratings[0].model) for each in message.categories] == [("x", "a"), ("y", "b")]
     second = 4 * (1 - 1 / (1 + 10 ** (-4 / 400)))
-    assert ratings.online_elo(Games.of(listed[:2])) == approx({"a": 1002 + second, "b": 998 - second})
+    online = {model: each.online_elo for model, each in rated(listed[:2], online=True).items()}
+    assert online == approx({"a": 1002 + second, "b": 998 - second})
 
 
 @pytest.mark.parametrize("anchor", [None, "j1"])

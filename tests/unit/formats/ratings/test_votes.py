@@ -2,8 +2,8 @@ import pytest
 from pytest import approx
 
 from snellen.core.errors import InvalidArgument
-from snellen.formats.ratings.votes import read_styles, read_votes
-from snellen.formats.tables import plain_csv
+from snellen.formats.ratings.plain_csv import column_blocks
+from snellen.formats.ratings.votes import Votes, read_styles
 from snellen.formats.tables.rows import RowLimit
 
 VOTES = "model_a,model_b,winner\nx,y,model_a\ny,x,model_b\nx,y,tie (bothbad)\ny,x,model_a\n"
@@ -70,9 +70,11 @@ def test_a_few_scores_in_prose_are_unreadable_and_counted(snellen, write):
 def test_arena_hards_judgements_are_clustered_by_uid(write):
     games = [[{"score": "A<<B"}, {"score": "B<A"}], [None, {"score": "B=A"}]]
     rows = [{"uid": f"u{n}", "model": "m", "baseline": "base", "games": each} for n, each in enumerate(games)]
-    votes = read_votes([write("j.jsonl", rows)])
+    votes = Votes([write("j.jsonl", rows)])
     assert (votes.games.margin.tolist(), votes.unreadable) == ([2, 1, 0], 1)
-    assert (votes.games.models(), votes.games.clusters().tolist()) == (["base", "m"], [0, 0, 1])
+    assert votes.games.players[0] == ["base", "m"]
+    first, second, third = votes.games.clusters()
+    assert first == second != third
 
 
 def test_arena_hards_answers_are_measured_like_wildvisions(write):
@@ -95,10 +97,10 @@ def test_names_that_look_the_same_are_one_model_and_letter_case_gets_a_note(snel
 def test_reading_by_blocks_gives_what_reading_by_rows_does(write):
     rows = "".join(f"m{n // 100},m{n % 7},model_{'ab'[n % 2]}\r\n" for n in range(3_000))
     plain = write("plain.csv", "model_a,model_b,winner\r\n" + rows)
-    assert plain_csv.read_columns(plain, ["winner"], [], RowLimit(3_000, "votes")) is not None
+    assert list(column_blocks(plain, ["winner"], [], RowLimit(3_000, "votes")))
     with pytest.raises(InvalidArgument, match="2,999 votes"):
-        plain_csv.read_columns(plain, ["winner"], [], RowLimit(2_999, "votes"))
+        list(column_blocks(plain, ["winner"], [], RowLimit(2_999, "votes")))
     quoted = write("quoted.csv", "model_a,model_b,winner\r\n" + rows.replace("m5,", '"m5",'))
-    by_blocks, by_rows = (read_votes([path]).games for path in (plain, quoted))
-    assert [list(part) for part in by_blocks.players()] == [list(part) for part in by_rows.players()]
+    by_blocks, by_rows = (Votes([path]).games for path in (plain, quoted))
+    assert [list(part) for part in by_blocks.players] == [list(part) for part in by_rows.players]
     assert by_blocks.margin.tolist() == by_rows.margin.tolist()
