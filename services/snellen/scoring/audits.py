@@ -16,10 +16,10 @@ from snellen.v1.jobs_pb2 import JOB_STATE_FINISHED, Job, ListJobsRequest
 from snellen.worker.node import Node
 
 
-async def get(node: Node, who: Principal, audit_id: str) -> pb.BenchmarkAudit:
-    jobs = await _jobs(node, who, audit_id)
+async def get(node: Node, who: Principal, request: pb.GetAuditRequest) -> pb.BenchmarkAudit:
+    jobs = await _jobs(node, who, request.audit)
     any_job = next(iter(jobs.values()))
-    audit = pb.BenchmarkAudit(id=audit_id, benchmark=any_job.spec.benchmark, protocol=any_job.protocol)
+    audit = pb.BenchmarkAudit(id=request.audit, benchmark=any_job.spec.benchmark, protocol=any_job.protocol)
     for name, job in jobs.items():
         control = audit.controls[name]
         control.job = job.id

@@ -9,6 +9,7 @@ from snellen.core.grouping import grouped
 from snellen.core.stats import changes
 from snellen.methods.metrics import headline_of
 from snellen.methods.tables import scale_of, scaled
+from snellen.platform.principal import Principal
 from snellen.scoring import ranked_jobs
 from snellen.scoring.ranked_jobs import RankedJob
 from snellen.v1 import history_pb2 as pb
@@ -20,8 +21,8 @@ _NUMBER = re.compile(r"\d+")
 _TRENDS = {0: pb.TREND_STEADY, 1: pb.TREND_ROSE, -1: pb.TREND_FELL}
 
 
-async def stored_history(node: Node, tenant: str, request: pb.GetHistoryRequest) -> pb.History:
-    history = pb.History(benchmark=(await node.peers.benchmark(tenant, request.benchmark)).name)
+async def stored_history(node: Node, who: Principal, request: pb.GetHistoryRequest) -> pb.History:
+    history = pb.History(benchmark=(await node.peers.benchmark(who.tenant, request.benchmark)).name)
     counts: Counter[object] = Counter()
 
     def is_shown(job: Job) -> bool:
@@ -29,7 +30,7 @@ async def stored_history(node: Node, tenant: str, request: pb.GetHistoryRequest)
         counts[series] += 1
         return request.model in ("", job.spec.model.name) and counts[series] <= CHECKPOINTS
 
-    jobs = await ranked_jobs.listed(node, tenant, request.benchmark, is_shown)
+    jobs = await ranked_jobs.listed(node, who.tenant, request.benchmark, is_shown)
     # One model and protocol at a time, so that only their scores are in memory.
     for alike in grouped(jobs, _model_and_protocol).values():
         ranked = await ranked_jobs.with_scores(node, alike)

@@ -7,6 +7,7 @@ from snellen.core.grouping import grouped
 from snellen.core.stats.elo import Standing
 from snellen.methods.estimates import set_metric
 from snellen.methods.sections import row_of
+from snellen.platform.principal import Principal
 from snellen.scoring import floors, ranked_jobs
 from snellen.scoring.ranked_jobs import RankedJob
 from snellen.v1 import leaderboard_pb2 as pb
@@ -14,12 +15,12 @@ from snellen.v1.metric_pb2 import Metric
 from snellen.worker.node import Node
 
 
-async def leaderboard(node: Node, tenant: str, request: pb.GetLeaderboardRequest) -> pb.Leaderboard:
-    benchmark = await node.peers.benchmark(tenant, request.benchmark)
+async def leaderboard(node: Node, who: Principal, request: pb.GetLeaderboardRequest) -> pb.Leaderboard:
+    benchmark = await node.peers.benchmark(who.tenant, request.benchmark)
     has_row = ranked_jobs.Rows(benchmark.baseline_job)
     jobs = await ranked_jobs.listed(
         node,
-        tenant,
+        who.tenant,
         request.benchmark,
         lambda job: (job.published or not request.only_published) and has_row(job),
     )
@@ -29,7 +30,7 @@ async def leaderboard(node: Node, tenant: str, request: pb.GetLeaderboardRequest
         if ranked := await ranked_jobs.with_scores(node, of_protocol):
             tables.append(await asyncio.to_thread(_table, ranked, benchmark.baseline_job))
     # A floor is a total, so the audit of a shared benchmark's owner may be shown to every tenant.
-    auditors = [benchmark.tenant] if request.only_published else [benchmark.tenant, tenant]
+    auditors = [benchmark.tenant] if request.only_published else [benchmark.tenant, who.tenant]
     await floors.add_floors(node, tables, auditors)
     revisions = list(benchmark.revisions)
     tables.sort(key=lambda table: (revisions.index(table.protocol.revision), -len(table.rows)))

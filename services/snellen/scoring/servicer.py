@@ -8,7 +8,6 @@ from snellen.core import limits
 from snellen.core.checks import check_count, check_text
 from snellen.core.errors import FailedPrecondition
 from snellen.core.messages import from_dict
-from snellen.formats.ratings import ratings
 from snellen.methods.metrics import headline_of
 from snellen.methods.sections import opened
 from snellen.platform import lookups
@@ -30,10 +29,10 @@ from snellen.scoring import (
     standings,
     store,
 )
-from snellen.scoring.calibration.servicer import handlers as calibration_handlers
+from snellen.scoring.calibration.servicer import HANDLERS as CALIBRATION_HANDLERS
 from snellen.scoring.finish import Finisher
 from snellen.scoring.finished_jobs import FinishedJob, StoredJob, open_job
-from snellen.v1 import history_pb2, ratings_pb2
+from snellen.v1 import history_pb2
 from snellen.v1 import scoring_pb2 as pb
 from snellen.v1.jobs_pb2 import JOB_STATE_FINISHED, Job, JobState
 from snellen.v1.report_pb2 import Gate, Report
@@ -131,14 +130,6 @@ async def _open_both(
     return job, against
 
 
-async def _rate_models(
-    node: Node, who: Principal, request: ratings_pb2.RateModelsRequest
-) -> ratings_pb2.Ratings:
-    if request.jobs:
-        return await job_ratings.rate_jobs(node, who.tenant, request)
-    return await asyncio.to_thread(ratings.rate_models, request)
-
-
 async def _get_model_card(
     node: Node, who: Principal, request: history_pb2.GetModelCardRequest
 ) -> history_pb2.ModelCard:
@@ -154,16 +145,16 @@ _HANDLERS: dict[str, Handler] = {
     "ListItemResults": results.list_page,
     "CompareJobs": _compare_jobs,
     "CompareItems": _compare_items,
-    "RateModels": _rate_models,
-    "GetLeaderboard": lambda node, who, request: rankings.leaderboard(node, who.tenant, request),
-    "GetHistory": lambda node, who, request: history.stored_history(node, who.tenant, request),
+    "RateModels": job_ratings.rate,
+    "GetLeaderboard": rankings.leaderboard,
+    "GetHistory": history.stored_history,
     "GetModelCard": _get_model_card,
     "CheckBenchmark": checks.check,
-    "GetAudit": lambda node, who, request: audits.get(node, who, request.audit),
+    "GetAudit": audits.get,
     "TrimBenchmark": audits.trim,
 }
 
 
 def create(node: Node) -> Service:
     owner = Owner(node, "scoring", Finisher().step)
-    return Service(_HANDLERS | calibration_handlers(node), owners=[owner])
+    return Service(_HANDLERS | CALIBRATION_HANDLERS, owners=[owner])

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from scipy import special
 
-from snellen.core.stats import betting, gate, pairwise, ratings
-from snellen.core.stats.games import Game, Games, Labels
+from snellen.core.stats import betting, gate, pairwise
+from snellen.core.stats.games import Game, Games
 from snellen.core.stats.gate import Verdict
 from snellen.core.stats.intervals import SHARE
 from snellen.core.stats.rubric_scores import RATIOS, Tally, reliability_gap, values_of
 from snellen.core.stats.score_table import ScoreTable, Terms
+from snellen.formats.ratings.table import table_of
 from tests.support.rubric_metrics import rubric_metrics
 
 RUNS, ITEMS = 2_000, 200
@@ -137,10 +138,8 @@ def test_rank_ranges_cover():
     for _ in range(RUNS // 4):  # the ranges are cautious, so fewer runs meet the same bound
         form = strengths + rng.gumbel(size=(ITEMS, 6))  # one answer each per question, as on a bench
         margins = np.sign(form[questions, a] - form[questions, b]).astype(np.int8)
-        games = Games(
-            Labels(names, a), Labels(names, b), margins, Labels(IDS, questions), Labels([""], 0 * a)
-        )
-        found = {each.model: each.standing for each in ratings.rate(games).ratings}
+        games = Games(["", *names, *IDS], np.array([a + 1, b + 1, margins, questions + 7, 0 * a], np.int32))
+        found = {each.model: each for each in table_of(games, "", None).ratings}
         hits.append(
             [found[name].rank_low <= rank <= found[name].rank_high for rank, name in enumerate(names, 1)]
         )
@@ -152,14 +151,14 @@ def test_no_interval_has_zero_width_at_ten_items(met):
     tallies = [Tally(item, met, 1, met, 1) for item in IDS[:10]]
     games = pairwise.metrics_of(DrawnTable(MATCHES, np.full(10, 2 + 2 * met)))
     same = terms_of([met] * 10)
-    rating = ratings.rate(Games.of([Game("a", "b", met, item) for item in IDS[:10]])).ratings[0]
+    rating = table_of(Games.of([Game("a", "b", met, item) for item in IDS[:10]]), "", None).ratings[0]
     sequential = gate.decide_sequentially(same, same, 0, population=99, min_coverage=1)
     metrics = [
         *rubric_metrics(tallies).values(),
         gate.difference(same, same),
         sequential.estimate,
     ]
-    metrics += [games.score, games.elo, games.win_rate, games.reward, rating.standing.elo]
+    metrics += [games.score, games.elo, games.win_rate, games.reward, rating.elo]
     assert all(metric.high - metric.low > 0.1 for metric in metrics)
 
 
