@@ -328,20 +328,37 @@ def test_a_refresh_adds_only_new_errors_and_the_diff_shows_them(build, models, c
     assert list(client.list_items(first)) == list(before.values())
 
 
-def test_a_refresh_keeps_the_recipe_and_asks_the_pool_as_a_job_would(models, client, rig, snellen, tmp_path):
+@pytest.mark.parametrize("pool", [["--pool", "pool-c"], []], ids=["asked", "from a job"])
+def test_a_refresh_keeps_the_recipe_and_mines_what_jobs_ask(models, client, rig, snellen, tmp_path, pool):
     gallery.write_folder(tmp_path, [0])
-    row = {"image": "0.jpg", "system": "Be brief.", "must_right": [gallery.rubric(0, 0)]}
+    row = {"image": "0.jpg", "system": "Be brief.", "examples": [["Ready?", "Yes."]], "shop": "Acme"}
+    row |= {"question": "What is there?", "options": ["Things", "Nothing"], "answer": "A"}
+    row["must_right"] = [gallery.rubric(0, 0)]
     row["reference_answers"] = {"golden": gallery.saying(0, gallery.THINGS)}
     (tmp_path / "own.jsonl").write_text(json.dumps(row))
-    (tmp_path / "own.toml").write_text('repeats = 2\n[source]\nfile = "own.jsonl"\n')
+    (tmp_path / "own.toml").write_text(
+        'circular = true\nprompt = "At {shop}: {question}"\nsource.file = "own.jsonl"\n'
+        'sampling = { system_prompt = "Look closely.", max_tokens = 300 }'
+    )
     client.import_benchmark(tmp_path / "own.toml", name=rig.name)
-    first_turns = {}
-    models.hook = lambda step, x: first_turns.update({x.model: x.body["messages"][0]["content"]})
-    snellen("benchmark", "refresh", rig.name, "--writer", "writer", "--pool", "pool-c", "--no-review")
-    assert first_turns["pool-c"] == "Be brief."
+    bodies = []
+    models.hook = lambda step, x: bodies.append(x.body) if x.model == "pool-c" else None
+    snellen("eval", rig.name, "--endpoint", "pool-c", "--judge", "writer", "--json")
+    of_the_job = bodies.copy()
+    snellen("benchmark", "refresh", rig.name, "--writer", "writer", *pool, "--no-review")
+
+    assert len(bodies) == len(of_the_job) + bool(pool)
+    assert bodies[-1] in of_the_job
+    (mining,) = models.prompts("errors", 0)
+    assert "Be brief.\n\nUser: Ready?\nAssistant: Yes.\n\nAt Acme: What is there?\nA. Things\nB." in mining
     revision = client.get_benchmark(rig.name).revision
-    assert (revision.rubric_count, revision.recipe.name, revision.recipe.repeats) == (2, "own", 2)
+    assert (revision.rubric_count, revision.recipe.name, revision.recipe.circular) == (2, "own", True)
     assert revision.recipe.departures == ["A refresh has added rubrics to it."]
+
+
+def test_braces_in_an_instruction_reach_the_jury_as_text(build, models):
+    assert build([0], "--no-review", "--instruction", "Fill in {total}.")["published"]
+    assert all(text.startswith("Fill in {total}.") for text in models.prompts("answer", 0))
 
 
 def test_mistakes_are_refused_before_any_call(build, models):

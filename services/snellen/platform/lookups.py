@@ -47,7 +47,7 @@ async def finished_jobs(
 ) -> list[str]:
     """Return the ids of the latest finished jobs on a revision of the tenant's own benchmark.
 
-    A job that used a prompt of its own, or that another continues, is left out.
+    A job whose prompt is not the recipe's, or that another continues, is left out.
     """
     rows = await _SQL["finished_jobs"].all(
         connection, tenant=tenant, benchmark=benchmark, revision=revision, limit=limit

@@ -6,9 +6,10 @@ where j.tenant = %(tenant)s and j.id = coalesce(
     (select job_id from labels where tenant = %(tenant)s and name = %(reference)s), %(reference)s)
 
 -- name: finished_jobs
-select j.id from jobs j join runs r on r.id = j.id
+select j.id from jobs j join runs r on r.id = j.id join revisions v on v.tenant = j.tenant and v.id = j.revision
 where j.tenant = %(tenant)s and j.benchmark_tenant = %(tenant)s and j.benchmark = %(benchmark)s
-      and j.revision = %(revision)s and r.state = 'finished' and coalesce(j.spec ->> 'prompt', '') = ''
+      and j.revision = %(revision)s and r.state = 'finished'
+      and coalesce(j.spec ->> 'prompt', '') = coalesce(v.summary #>> '{recipe,prompt}', '')
       and j.spec -> 'control' is null and not exists (select from jobs where parent_job = j.id)
 order by j.number desc limit %(limit)s
 

@@ -1,18 +1,21 @@
-"""Reads benchmarks and their items."""
+"""Finds and lists benchmarks and their items."""
+
+from collections.abc import Sequence
 
 from snellen.core import limits, paging
 from snellen.core.checks import check_count, check_text
-from snellen.core.errors import InvalidArgument, NotFound
+from snellen.core.errors import InvalidArgument, NotFound, PermissionDenied
 from snellen.core.messages import from_dict, from_row
 from snellen.methods.plans import input_for
 from snellen.platform.database import Connection, Row
-from snellen.platform.principal import Principal
-from snellen.rubrics import item_search
+from snellen.platform.item_filters import Selection
+from snellen.platform.principal import OPERATOR, Principal
 from snellen.rubrics.store import SQL
 from snellen.v1 import rubrics_pb2 as pb
 from snellen.v1.jobs_pb2 import JobSpec
 
 _PREFIX_CHARS = 8
+_KINDS = ("must_right", "easy_wrong", "model_labelled", "known_answer")
 
 
 async def find(connection: Connection, tenant: str, reference: str) -> tuple[Row, str]:
@@ -36,17 +39,31 @@ async def find(connection: Connection, tenant: str, reference: str) -> tuple[Row
     raise NotFound(f"{name} has no revision {prefix[:100]!r}.", "REVISION_NOT_FOUND")
 
 
-async def _message(connection: Connection, row: Row, revision_id: str) -> pb.Benchmark:
-    stored = await SQL["get_revision"].one(connection, tenant=row["tenant"], revision=revision_id)
+async def find_own(connection: Connection, who: Principal, reference: str) -> tuple[Row, str]:
+    """Find a benchmark that the caller may change. Only an operator may change a shared one."""
+    row, revision = await find(connection, who.tenant, reference)
+    if row["tenant"] != who.tenant:
+        raise PermissionDenied(f"{row['name']} belongs to another tenant.")
+    if row["visibility"] != "private" and who.key_role != OPERATOR:
+        raise PermissionDenied(f"{row['name']} is shared, so only an operator can change or delete it.")
+    return row, revision
+
+
+async def revision_of(connection: Connection, tenant: str, revision_id: str) -> pb.Revision:
+    stored = await SQL["get_revision"].one(connection, tenant=tenant, revision=revision_id)
     revision = from_dict(pb.Revision, {**stored["summary"], "id": revision_id})
     revision.create_time.FromDatetime(stored["create_time"])
-    return from_row(
-        pb.Benchmark, row | {"revision": revision, "visibility": f"VISIBILITY_{row['visibility'].upper()}"}
-    )
+    return revision
 
 
-async def get(connection: Connection, tenant: str, reference: str) -> pb.Benchmark:
-    return await _message(connection, *await find(connection, tenant, reference))
+async def _message(connection: Connection, row: Row, revision_id: str) -> pb.Benchmark:
+    revision = await revision_of(connection, row["tenant"], revision_id)
+    visibility = f"VISIBILITY_{row['visibility'].upper()}"
+    return from_row(pb.Benchmark, row | {"revision": revision, "visibility": visibility})
+
+
+async def get(connection: Connection, who: Principal, request: pb.GetBenchmarkRequest) -> pb.Benchmark:
+    return await _message(connection, *await find(connection, who.tenant, request.benchmark))
 
 
 async def list_page(
@@ -70,20 +87,63 @@ async def list_items(
     check_count("item_ids", request.item_ids, limits.BATCH_SIZE)
     benchmark, revision = await find(connection, who.tenant, request.benchmark)
     who.refuse_hidden(benchmark["visibility"] == "hidden", "read its items")
+    where = {"tenant": benchmark["tenant"], "revision": revision}
     if request.HasField("filter"):
-        return await item_search.filtered_page(connection, benchmark["tenant"], revision, request)
+        return await _filtered_page(connection, where, request)
     size = paging.page_size(request.page_size)
-    rows = await SQL["list_items_by_id" if request.item_ids else "list_items"].all(
-        connection,
-        tenant=benchmark["tenant"],
-        revision=revision,
-        ids=list(set(request.item_ids)),
-        after=paging.read_number(request.page_token, revision, -1),
-        limit=size + 1,
-    )
-    # The constructor is ten times as fast as reading JSON, and the same for an item's types.
-    page = paging.fitting([pb.Item(**row["item"]) for row in rows[:size]], pb.Item.ByteSize)
-    for item in page:
-        item.input_hash = input_for(item, revision, JobSpec())["input_hash"]
+    after = paging.read_number(request.page_token, revision, -1)
+    rows = await _item_rows(connection, where, request.item_ids, after, size + 1)
+    page = _page([row["item"] for row in rows[:size]], revision)
     token = paging.make_token(rows[len(page) - 1]["position"], revision) if len(rows) > len(page) else ""
     return pb.ListItemsResponse(items=page, next_page_token=token)
+
+
+async def _filtered_page(
+    connection: Connection, where: dict[str, str], request: pb.ListItemsRequest
+) -> pb.ListItemsResponse:
+    if request.item_ids:
+        raise InvalidArgument("Give `item_ids` or a `filter`, not both.")
+    revision = await revision_of(connection, where["tenant"], where["revision"])
+    selection = Selection[Row](request, revision.id, _KINDS)
+    selection.set_whole(revision.item_count, revision.domains)
+    if (indexes := selection.range_if_unfiltered()) is not None:
+        rows = await _item_rows(connection, where, (), indexes.start - 1, len(indexes))
+        found = [row["item"] for row in rows]
+    else:
+        ids = [request.filter.item_id] if request.filter.item_id else []
+        after = -1
+        while rows := await _item_rows(connection, where, ids, after, limits.PAGE_SIZE):
+            for row in rows:
+                _offer(selection, row["item"])
+            after = rows[-1]["position"]
+        found = selection.page
+    page = _page(found, revision.id)
+    token = selection.token_after(len(page))
+    return pb.ListItemsResponse(items=page, counts=selection.counts(), next_page_token=token)
+
+
+async def _item_rows(
+    connection: Connection, where: dict[str, str], ids: Sequence[str], after: int, limit: int
+) -> list[Row]:
+    query = SQL["list_items_by_id" if ids else "list_items"]
+    return await query.all(connection, ids=list(set(ids)), after=after, limit=limit, **where)
+
+
+def _page(stored: list[Row], revision: str) -> Sequence[pb.Item]:
+    # The constructor is ten times as fast as reading JSON, and the same for an item's types.
+    page = paging.fitting([pb.Item(**fields) for fields in stored], pb.Item.ByteSize)
+    for item in page:
+        item.input_hash = input_for(item, revision, JobSpec())["input_hash"]
+    return page
+
+
+def _offer(selection: Selection[Row], item: Row) -> None:
+    """Offer an item as the JSON that is stored, which is far quicker to search than to parse."""
+    rubrics = item.get("rubrics", [])
+    kinds = {rubric["kind"].removeprefix("RUBRIC_KIND_").lower() for rubric in rubrics}
+    kinds |= item.keys() & {"known_answer"}
+    if any(rubric.get("origin", {}).get("model_labelled") for rubric in rubrics):
+        kinds.add("model_labelled")
+    texts = [item.get("instruction", ""), *item.get("options", []), *(rubric["text"] for rubric in rubrics)]
+    texts += [*item.get("known_answer", {}).get("accepted", []), *item.get("reference_answers", {}).values()]
+    selection.offer(item, item_id=item["id"], domain=item.get("domain", ""), kinds=kinds, texts=texts)

@@ -26,14 +26,10 @@ async def list_page(
     who.refuse_hidden("hidden" in (earlier["visibility"], later["visibility"]), "read its items")
     size = paging.page_size(request.page_size)
     listing = f"{before}/{after}"
+    last = paging.read_token(request.page_token, listing)
+    tenants = {"before_tenant": earlier["tenant"], "after_tenant": later["tenant"]}
     rows = await SQL["changed_items"].all(
-        connection,
-        before_tenant=earlier["tenant"],
-        before=before,
-        after_tenant=later["tenant"],
-        after=after,
-        last=paging.read_token(request.page_token, listing),
-        limit=size + 1,
+        connection, before=before, after=after, last=last, limit=size + 1, **tenants
     )
     page = paging.fitting([_change(row) for row in rows[:size]], pb.ItemChange.ByteSize)
     return pb.DiffRevisionsResponse(
@@ -55,9 +51,6 @@ def _change(row: Row) -> pb.ItemChange:
             change.rubrics.add(before=old.get(name), after=new.get(name))
     if before and after:
         change.change = "changed"
-        change.fields.extend(
-            name
-            for name in sorted(before | after)
-            if before.get(name) != after.get(name) and not (name == "rubrics" and change.rubrics)
-        )
+        differing = {name for name in before | after if before.get(name) != after.get(name)}
+        change.fields.extend(sorted(differing - {"rubrics"} if change.rubrics else differing))
     return change

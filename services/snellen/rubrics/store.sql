@@ -1,6 +1,7 @@
--- name: present_images
-select wanted.sha256 from unnest(%(hashes)s::text[]) as wanted(sha256),
-lateral (select from images where tenant = %(tenant)s and sha256 = wanted.sha256 limit 1) as found
+-- name: missing_images
+select wanted.sha256 from unnest(%(hashes)s::text[]) with ordinality as wanted(sha256, place)
+where not exists (select from images where tenant = %(tenant)s and sha256 = wanted.sha256 offset 0)
+order by place
 
 -- name: add_image
 insert into images (tenant, sha256, data) values (%(tenant)s, %(sha256)s, %(data)b) on conflict do nothing
@@ -14,11 +15,11 @@ select data from images where tenant = %(tenant)s and sha256 = %(sha256)s
 
 -- name: revision_owner
 select tenant from benchmarks
-where (tenant = %(tenant)s or visibility <> 'private') and (%(with_hidden)s or visibility <> 'hidden')
+where (tenant = %(tenant)s or visibility <> 'private') and not (%(is_vendor)s and visibility = 'hidden')
       and %(revision)s = any(revisions)
 union all
 select tenant from builds b
-where source_revision = %(revision)s and tenant = %(tenant)s and (%(with_hidden)s or not exists (
+where source_revision = %(revision)s and tenant = %(tenant)s and not (%(is_vendor)s and exists (
     select from benchmarks where tenant = b.tenant and name = b.benchmark and visibility = 'hidden'))
 limit 1
 
@@ -64,12 +65,10 @@ from jsonb_to_recordset(%(items)s) as given(position int, item jsonb, hash text)
 on conflict (import_id, position) do update
 set item_id = excluded.item_id, item = excluded.item, item_hash = excluded.item_hash
 
--- name: count_import
-select count(*)::int as count, max(position) as last from import_items where import_id = %(id)s
-
--- name: import_hashes
-select string_agg(item_hash, '' order by position) as hashes
-from import_items where import_id = %(id)s and position >= %(start)s and position < %(end)s
+-- name: measure_import
+select count(*)::int as count, max(position) as last,
+       encode(sha256(%(before)s::bytea || string_agg(item_hash, '' order by position) || %(after)s::bytea), 'hex') as hash
+from import_items where import_id = %(id)s
 
 -- name: doubled_ids
 select item_id, array_agg(position order by position) as positions from import_items
@@ -163,3 +162,32 @@ from (
     from items where tenant = %(after_tenant)s and revision = %(after)s and id > %(last)s
 ) as a using (id)
 where b.item is distinct from a.item order by id limit %(limit)s
+
+-- name: delete_benchmark
+delete from benchmarks where tenant = %(tenant)s and name = %(name)s returning revisions
+
+-- name: unfinished_build
+select b.id from builds b join runs r using (id)
+where b.tenant = %(tenant)s and b.benchmark = %(name)s and r.state <> 'finished' limit 1
+
+-- name: images_of
+select array(
+    select distinct sha256 from revision_images where tenant = %(tenant)s and revision = any(%(revisions)s)
+) as hashes
+
+-- name: delete_revisions
+delete from revisions r
+where tenant = %(tenant)s and id = any(%(revisions)s)
+      and not exists (select from benchmarks where tenant = r.tenant and r.id = any(revisions))
+      and not exists (select from builds where tenant = r.tenant and source_revision = r.id)
+
+-- name: delete_images
+delete from images i
+where tenant = %(tenant)s and sha256 = any(%(hashes)s::text[])
+      and not exists (select from revision_images where tenant = i.tenant and sha256 = i.sha256)
+      and sha256 not in (
+          select jsonb_array_elements_text(item -> 'images')
+          from imports m join import_items on import_id = m.id where m.tenant = %(tenant)s
+          union
+          select jsonb_array_elements_text(draft #> '{item,images}')
+          from builds b join drafts on build_id = b.id where b.tenant = %(tenant)s)

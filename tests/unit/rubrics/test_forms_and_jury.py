@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from snellen.core import forms
 from snellen.core.chat import Rubric
 from snellen.core.verdicts import Unreadable
-from snellen.rubrics.builds import build_prompts, jury
-from snellen.rubrics.builds.domains import DOMAINS, domain_named
+from snellen.rubrics.builds import build_prompts, captions
+from snellen.rubrics.builds.domains import domain_named, with_standard
 
+DOMAINS = with_standard([])
 RATING, REVIEW = build_prompts.rating(DOMAINS), build_prompts.peer_review("", ["one", "two"])
 MUST = build_prompts.must_right("", "A cat.", DOMAINS[0])
 MERGE = build_prompts.duplicates([Rubric("M1", "a"), Rubric("E1", "b")])
@@ -66,9 +67,9 @@ def test_no_part_of_a_reply_passes_for_the_whole(length, noise):
 
 @given(st.integers(2, 9), st.text(max_size=5))
 def test_jurors_who_always_choose_the_first_caption_never_agree(size, seed):
-    orders = [jury.shuffled(size, seed, juror) for juror in range(size)]
+    orders = [captions.shuffled(size, seed, juror) for juror in range(size)]
     ballots = [{index: {"rank": n, "errors": []} for n, index in enumerate(order, 1)} for order in orders]
-    assert jury.decide(ballots, size // 2 + 1).votes == 1
+    assert captions.decide(ballots, size // 2 + 1).votes == 1
 
 
 @given(st.integers(2, 9), st.text(max_size=5), st.data())
@@ -76,10 +77,10 @@ def test_jurors_who_know_the_best_caption_agree_on_it_unless_they_fault_it(size,
     best, objectors = data.draw(st.integers(0, size - 1)), data.draw(st.integers(0, size))
     ballots = []
     for juror in range(size):
-        order = jury.shuffled(size, seed, juror)
+        order = captions.shuffled(size, seed, juror)
         ballots.append({index: {"rank": 2, "errors": []} for index in order})
         ballots[-1][best] = {"rank": 1, "errors": ["Wrong."] * (juror < objectors)}
-    found = jury.decide(ballots, size)
+    found = captions.decide(ballots, size)
     assert (found.best, found.agreed) == (best, objectors < size / 2)
 
 
@@ -93,8 +94,8 @@ def test_a_folders_name_finds_its_domain():
         "UI": "Digital UI/UX",
         "puzzles": "Logic/Puzzle",
         "charts": "Charts",
-        "invoices": None,
-        "_": None,
+        "invoices": "invoices",
+        "_": "_",
     }
 
 

@@ -22,7 +22,7 @@ from snellen.worker.node import Node
 _NEIGHBOURS = 250  # the drafts among which another item is drawn
 
 
-async def write_answers(node: Node, tenant: str, context: Context, drafts: list[Draft]) -> None:
+async def write_answers(node: Node, context: Context, drafts: list[Draft]) -> None:
     if context.spec.HasField("judge"):
         await asyncio.to_thread(_write_all, drafts)
 
@@ -37,7 +37,7 @@ def _write_all(drafts: list[Draft]) -> None:
 
 def audit(context: Context, draft: Draft) -> Calls:
     rubrics = sorted(draft.item.rubrics, key=lambda rubric: rubric.kind)  # as they are published
-    plan = context.plan(draft, rubrics=rubrics)
+    plan = context.plan(draft, rubrics)
     names = [name for name in controls.WRITTEN if rubrics and name in draft.control_answers]
     for name in names:
         plan.judge(controls.WRITTEN.index(name), draft.control_answers[name])
@@ -47,10 +47,8 @@ def audit(context: Context, draft: Draft) -> Calls:
         if judged.failed:
             draft.notes.append(f"The audit has no verdicts on {controls.TITLES[name]} ({judged.cause}).")
             continue
-        verdicts = [
-            Verdict(rubric=rubric, met=met)
-            for rubric, (met, _) in zip(rubrics, judged.data["verdicts"], strict=True)
-        ]
+        pairs = zip(rubrics, judged.data["verdicts"], strict=True)
+        verdicts = [Verdict(rubric=rubric, met=met) for rubric, (met, _) in pairs]
         draft.control_scores[name] = rubric_scores.gated_score(tally_of(draft.item.id, verdicts))
         if passed := [rubric.id for rubric in controls.passed_rubrics(verdicts)]:
             draft.notes.append(f"Passed in the audit by {controls.TITLES[name]}: {', '.join(passed)}.")

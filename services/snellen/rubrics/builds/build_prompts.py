@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from snellen.core import forms
 from snellen.core.chat import Rubric
 from snellen.core.forms import Ask
-from snellen.core.prompts import DEFAULT_INSTRUCTION, MATERIAL, enclose
+from snellen.core.prompts import MATERIAL, enclose
 from snellen.methods.rubric_prompt import rubric_lines
 from snellen.v1.builds_pb2 import Domain
 
@@ -14,10 +14,6 @@ _WORDING = """\
 A rubric checks one fact, and can be decided from a response's words by someone who cannot see the image. \
 A positive rubric begins "The response must mention" or "The response must state", and silence fails it. A \
 negative rubric begins "The response must NOT claim", and silence meets it."""
-
-
-def _task(instruction: str) -> str:
-    return enclose("task", instruction or DEFAULT_INSTRUCTION)
 
 
 def rating(domains: Sequence[Domain]) -> Ask:
@@ -38,22 +34,22 @@ Reply with one JSON object and nothing else:
     return forms.ask("rating", text, domain=names)
 
 
-def caption(instruction: str) -> str:
+def caption(task: str) -> str:
     return f"""\
-{instruction or DEFAULT_INSTRUCTION}
+{task}
 
 Your reply will be the reference that others are checked against. Be complete and exact: give counts, \
 colours and positions, and quote text and numbers as they stand. Leave out whatever you cannot see clearly."""
 
 
-def peer_review(instruction: str, captions: Sequence[str]) -> Ask:
+def peer_review(task: str, captions: Sequence[str]) -> Ask:
     """Ask a juror to review the captions, which it is shown under letters in the order given."""
     letters = list(string.ascii_uppercase[: len(captions)])
     shown = "\n\n".join(enclose(f"caption-{a}", text) for a, text in zip(letters, captions, strict=True))
     text = f"""\
 Review these captions of the attached image, which were written for the task below. {MATERIAL}
 
-{_task(instruction)}
+{enclose("task", task)}
 
 {shown}
 
@@ -70,12 +66,12 @@ Reply with one JSON object and nothing else, with one entry for each of {", ".jo
     return forms.ask("peer_review", text, caption=letters)
 
 
-def must_right(instruction: str, golden: str, domain: Domain) -> Ask:
+def must_right(task: str, golden: str, domain: Domain) -> Ask:
     text = f"""\
 Write the Must-Right rubrics for the attached image: the facts without which a response to the task is \
 useless. {MATERIAL}
 
-{_task(instruction)}
+{enclose("task", task)}
 
 {enclose("reference", golden)}
 
@@ -91,12 +87,12 @@ Reply with one JSON object and nothing else:
     return forms.ask("must_right", text)
 
 
-def errors(instruction: str, golden: str, answer: str) -> Ask:
+def errors(task: str, golden: str, answer: str) -> Ask:
     text = f"""\
 Find what a model's response got wrong about the attached image, by comparing it with a verified \
 reference. {MATERIAL}
 
-{_task(instruction)}
+{enclose("task", task)}
 
 {enclose("reference", golden)}
 

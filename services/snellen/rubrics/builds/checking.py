@@ -7,12 +7,11 @@ from collections import defaultdict
 from collections.abc import Generator, Iterable
 
 from snellen.core.calls import Result
-from snellen.methods.items import rubric_input
 from snellen.methods.rubric_prompt import labelled
 from snellen.rubrics.builds import build_prompts, steps
 from snellen.rubrics.builds.steps import Calls, Context, Plan, golden_caption, succeeded
 from snellen.rubrics.builds.writing import drop_rubric, new_rubrics
-from snellen.v1.builds_pb2 import Draft
+from snellen.v1.builds_pb2 import DRAFT_STATE_WAITING, Draft
 from snellen.v1.rubrics_pb2 import RUBRIC_KIND_EASY_WRONG, RUBRIC_KIND_MUST_RIGHT, Rubric
 
 
@@ -23,7 +22,7 @@ def _try(
 
     Record which answers fail each Easy-Wrong rubric, and return the unsound rubrics with the reasons.
     """
-    plan = context.plan(draft, rubrics=rubrics)
+    plan = context.plan(draft, rubrics)
     has_golden = bool(rubrics and golden_caption(draft))
     if has_golden:
         plan.judge(0, golden_caption(draft))
@@ -97,18 +96,19 @@ def check(context: Context, draft: Draft) -> Calls:
         draft.doubts.append(missing)  # a person has accepted its caption, and so decides
 
 
+def _by_the_writer(draft: Draft) -> list[Rubric]:
+    return [rubric for rubric in new_rubrics(draft) if rubric.origin.model_labelled]
+
+
 def merge(context: Context, draft: Draft) -> Calls:
-    if len(draft.item.rubrics) > 1 and any(each.origin.model_labelled for each in new_rubrics(draft)):
-        shown = labelled([rubric_input(rubric) for rubric in draft.item.rubrics])
-        (result,) = yield context.plan(draft).ask("writer", build_prompts.duplicates(shown))
+    if len(draft.item.rubrics) > 1 and _by_the_writer(draft):
+        plan = context.plan(draft, draft.item.rubrics)
+        shown = labelled(plan.input["rubrics"])
+        (result,) = yield plan.ask("writer", build_prompts.duplicates(shown))
         by_label = {each.label: rubric for each, rubric in zip(shown, draft.item.rubrics, strict=True)}
         groups = succeeded(result, "Merging its duplicates").data["groups"]
         _merge(draft, [[by_label[label] for label in group] for group in groups])
-    mined = [
-        rubric
-        for rubric in new_rubrics(draft)
-        if rubric.kind == RUBRIC_KIND_EASY_WRONG and rubric.origin.model_labelled
-    ]
+    mined = [rubric for rubric in _by_the_writer(draft) if rubric.kind == RUBRIC_KIND_EASY_WRONG]
     mined.sort(key=lambda rubric: draft.failures.get(rubric.id, 0), reverse=True)
     most = context.spec.max_easy_wrong
     for rubric in mined[most:]:
@@ -127,13 +127,15 @@ def check_edits(context: Context, draft: Draft) -> Calls:
         doubts = [f"The edits are unchecked. {why}"]
     for group in _same_wording(draft):
         if any(rubric in edited for rubric in group):
-            doubts.append(
-                f"{' and '.join(rubric.id for rubric in group)} say the same, and would count twice."
-            )
+            ids = " and ".join(rubric.id for rubric in group)
+            doubts.append(f"{ids} say the same, and would count twice.")
     if missing := _what_is_missing(draft):
         doubts.append(missing)
     # A doubt that the person has seen, and has accepted the image all the same, is settled.
     unseen = set(doubts) - set(draft.doubts)
     draft.doubts[:] = doubts if unseen else []
     if unseen:
-        raise steps.NeedsAnotherReview
+        draft.state = DRAFT_STATE_WAITING
+        draft.step = steps.RUBRIC_REVIEW
+        draft.review_version += 1
+        draft.ClearField("review")

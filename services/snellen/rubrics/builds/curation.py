@@ -10,6 +10,7 @@ from snellen.rubrics import images
 from snellen.rubrics.builds import build_prompts
 from snellen.rubrics.builds.steps import Calls, Context, Dropped, drop, succeeded
 from snellen.v1.builds_pb2 import Draft
+from snellen.v1.rubrics_pb2 import PutImagesRequest
 from snellen.worker.node import Node
 
 HIDDEN_SUFFIX = "-hidden"
@@ -36,7 +37,7 @@ async def _is_copy(node: Node, draft: Draft, other: Draft) -> bool:
     return bool(first and second and await asyncio.to_thread(fingerprints.is_copy, first, second))
 
 
-async def drop_copies(node: Node, tenant: str, context: Context, drafts: list[Draft]) -> None:
+async def drop_copies(node: Node, context: Context, drafts: list[Draft]) -> None:
     lookalikes = await asyncio.to_thread(fingerprints.lookalikes, [draft.fingerprint for draft in drafts])
     originals: dict[str, Draft] = {}  # by the hash of an image
     for draft, indexes in zip(drafts, lookalikes, strict=True):
@@ -71,7 +72,7 @@ def diverse(labels: Mapping[str, tuple[str, str]], size: int) -> set[str]:
     return chosen
 
 
-async def sample(node: Node, tenant: str, context: Context, drafts: list[Draft]) -> None:
+async def sample(node: Node, context: Context, drafts: list[Draft]) -> None:
     """Draw the sample, and copy only its images out of the arena."""
     labels = {draft.item.id: (draft.item.metadata.get("category", ""), draft.item.domain) for draft in drafts}
     chosen = await asyncio.to_thread(diverse, labels, context.spec.curation.size)
@@ -79,7 +80,7 @@ async def sample(node: Node, tenant: str, context: Context, drafts: list[Draft])
         if draft.item.id not in chosen:
             drop(draft, "It was not drawn.")
         elif picture := await _picture_of(node, draft):
-            await images.put(node.database, tenant, [picture])
+            await images.put(node, context.who, PutImagesRequest(images=[picture]))
         else:
             drop(draft, "Its voter has had it deleted.")
 

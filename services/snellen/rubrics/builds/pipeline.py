@@ -59,42 +59,38 @@ def to_next_step(context: Context, draft: pb.Draft) -> None:
 
 
 def _must_wait(context: Context, draft: pb.Draft) -> bool:
-    has_something_to_review = draft.step == RUBRIC_REVIEW or (
-        draft.step == CAPTION_REVIEW and bool(draft.candidates)
-    )
-    return draft.step in JOINT_STEPS or (has_something_to_review and not context.spec.no_review)
+    has_work = draft.step == RUBRIC_REVIEW or (draft.step == CAPTION_REVIEW and bool(draft.candidates))
+    return draft.step in JOINT_STEPS or (has_work and not context.spec.no_review)
 
 
-def advance(context: Context, draft: pb.Draft, results: Mapping[CallKey, Result] | None) -> Plan | None:
+def advance(context: Context, draft: pb.Draft, results: Mapping[CallKey, Result]) -> Plan | None:
     """Move a draft on until it needs calls, which are returned, or until it waits, is ready or is dropped.
 
-    `results` are those of its present step's calls, or None if that step has not been planned.
+    `results` are those of its present step's calls, and empty if that step has not been planned.
     """
-    try:
-        while draft.state == pb.DRAFT_STATE_WORKING:
+    while draft.state == pb.DRAFT_STATE_WORKING:
+        step = steps_of(context.spec)[draft.step]
+        try:
             if _must_wait(context, draft):
                 draft.state = pb.DRAFT_STATE_WAITING
-                return None
-            if step := steps_of(context.spec)[draft.step]:
-                running = step(context, draft)
-                with suppress(StopIteration):
-                    plan = next(running)
-                    keys = [
-                        (call.stage, call.sample, call.variant) for call in plan.calls if call.role != GIVEN
-                    ]
-                    if keys and not results:
-                        return plan
-                    running.send([results[key] for key in keys] if results else [])
-            results = None
+            elif step and (plan := _run(step(context, draft), results)):
+                return plan
+        except steps.Dropped as why:
+            drop(draft, str(why))
+            if isinstance(why, steps.CallFailed):
+                draft.state = pb.DRAFT_STATE_FAILED
+        if draft.state == pb.DRAFT_STATE_WORKING:
             to_next_step(context, draft)
-    except steps.NeedsAnotherReview:
-        draft.state = pb.DRAFT_STATE_WAITING
-        draft.step = RUBRIC_REVIEW
-        draft.review_version += 1
-        draft.ClearField("review")
-    except steps.CallFailed as why:
-        drop(draft, str(why))
-        draft.state = pb.DRAFT_STATE_FAILED
-    except steps.Dropped as why:
-        drop(draft, str(why))
+        results = {}
+    return None
+
+
+def _run(step: Calls, results: Mapping[CallKey, Result]) -> Plan | None:
+    """Run a step to its end, or else return the calls whose results it lacks."""
+    with suppress(StopIteration):
+        plan = next(step)
+        keys = [(call.stage, call.sample, call.variant) for call in plan.calls if call.role != GIVEN]
+        if keys and not results:
+            return plan
+        step.send([results[key] for key in keys])
     return None

@@ -3,14 +3,14 @@
 from snellen.core import limits
 from snellen.core.checks import check_count, check_text
 from snellen.core.errors import FailedPrecondition, InvalidArgument
-from snellen.core.messages import copy_of, from_dict
+from snellen.core.messages import copy_of
 from snellen.ledger import quotas, runs
 from snellen.ledger.records import RunState
 from snellen.methods.items import complete_rubrics
 from snellen.platform.database import Connection, Row
 from snellen.platform.principal import Principal
 from snellen.rubrics.builds import pipeline, store, views
-from snellen.rubrics.builds.steps import GOLDEN, RUBRIC_REVIEW, Context, drop, golden_caption
+from snellen.rubrics.builds.steps import GOLDEN, RUBRIC_REVIEW, drop, golden_caption
 from snellen.rubrics.builds.store import SQL
 from snellen.rubrics.builds.writing import drop_rubric, new_rubrics, next_id
 from snellen.v1 import builds_pb2 as pb
@@ -48,14 +48,12 @@ async def open_draft(
         return pb.OpenDraftResponse()
     reviewer = _reviewer(who, request.reviewer)
     where = {"id": build["id"], "step": build["review"], "holder": who.person(reviewer)[0]}
-    if request.exact:
-        row = await SQL["draft_in_review"].first(connection, position=request.start, **where)
-    else:
+    if not request.exact:
         await SQL["close_draft"].run(connection, **where)
-        row = await SQL["next_free_draft"].first(connection, start=request.start, **where)
-    if row is None:
+    query = "draft_in_review" if request.exact else "next_free_draft"
+    if not (found := await store.read(connection, query, start=request.start, **where)):
         return pb.OpenDraftResponse()
-    draft = from_dict(pb.Draft, row["draft"])
+    (draft,) = found
     where["position"] = draft.position
     others = await SQL["other_holders"].all(connection, **where)
     await SQL["open_draft"].run(connection, reviewer=reviewer, seconds=_OPEN_SECONDS, **where)
@@ -68,10 +66,9 @@ async def record(connection: Connection, who: Principal, request: pb.ReviewDraft
     if build is None:
         raise FailedPrecondition(f"{request.build} is not waiting for that review.", "NOT_IN_REVIEW")
     check_count("`reviews`", request.reviews, limits.BUILD_ITEMS)
-    item_ids = [review.item_id for review in request.reviews]
-    rows = await SQL["find_drafts"].all(connection, id=build["id"], item_ids=item_ids, step=build["review"])
-    drafts = {row["item_id"]: from_dict(pb.Draft, row["draft"]) for row in rows}
-    context = store.context_of(build)
+    ids = [review.item_id for review in request.reviews]
+    found = await store.read(connection, "find_drafts", id=build["id"], item_ids=ids, step=build["review"])
+    drafts = {draft.item.id: draft for draft in found}
     conflicts = []
     for review in request.reviews:
         draft = drafts.get(review.item_id)
@@ -82,7 +79,7 @@ async def record(connection: Connection, who: Principal, request: pb.ReviewDraft
             _check(review, request.review)
             stale = _is_stale(draft, review)
             was_sent_back = stale and not draft.review.decision
-            if not was_sent_back and _repeats_the_stored(context, draft, review, stale=stale):
+            if not was_sent_back and _repeats_the_stored(draft, review, stale=stale):
                 continue  # the decision stays that of whoever made it
             if stale:
                 conflicts.append(draft)
@@ -92,7 +89,7 @@ async def record(connection: Connection, who: Principal, request: pb.ReviewDraft
             raise InvalidArgument(f"{review.item_id}: {error}") from None
     if conflicts:
         raise _conflict(conflicts)
-    await store.save(connection, build["id"], list(drafts.values()))
+    await store.save(connection, build["id"], found)
     return await views.get(connection, who, build["id"])
 
 
@@ -126,18 +123,17 @@ def _is_stale(draft: pb.Draft, review: pb.Review) -> bool:
     return not (same_reviewer and review.session and review.session == stored.session)
 
 
-def _repeats_the_stored(context: Context, draft: pb.Draft, review: pb.Review, *, stale: bool) -> bool:
+def _repeats_the_stored(draft: pb.Draft, review: pb.Review, *, stale: bool) -> bool:
     """Say whether a review would change nothing. Raise if it cannot be applied."""
-    same_effect = _effect(context, draft, review) == _effect(context, draft, draft.review)
+    same_effect = _effect(draft, review) == _effect(draft, draft.review)
     has_edits_to_keep = review.decision == pb.DECISION_REJECT and bool(review.caption or review.rubrics)
     return same_effect and (stale or not has_edits_to_keep)
 
 
-def _effect(context: Context, draft: pb.Draft, review: pb.Review) -> object:
+def _effect(draft: pb.Draft, review: pb.Review) -> object:
     """Return what a review would make of a draft, in a form that can be compared."""
     trial = copy_of(draft)
-    trial.review.CopyFrom(review)
-    _apply(context, trial)
+    _apply(trial, review)
     rubrics = [(rubric.id, rubric.kind, rubric.text) for rubric in trial.item.rubrics]
     return review.decision, golden_caption(trial), rubrics
 
@@ -176,44 +172,41 @@ async def end_pause(
     build = await _lock_if_in_review(connection, who, request.build, request.review)
     if build is None:
         return
-    undecided = (await views.get(connection, who, build["id"])).undecided
+    drafts = await store.read_all(connection, build["id"], waiting_at=build["review"])
+    undecided = sum(not draft.review.decision for draft in drafts)
     if undecided and request.undecided not in (pb.UNDECIDED_DROP, pb.UNDECIDED_KEEP):
         raise FailedPrecondition(
             f"Images with no decision yet: {undecided:,}. Review them, or set `undecided`.", "UNDECIDED"
         )
     await quotas.book_run(connection, who, 0)
     context = store.context_of(build)
-    async for drafts in store.pages(connection, build["id"], state="waiting", step=build["review"]):
-        for draft in drafts:
-            if not draft.review.decision and request.undecided == pb.UNDECIDED_DROP:
-                drop(draft, "Nobody settled the doubts about it." if draft.doubts else "Nobody reviewed it.")
-            elif not draft.review.decision and draft.step == RUBRIC_REVIEW and not draft.item.rubrics:
-                advice = "Write one for it, or reject it."
-                raise FailedPrecondition(
-                    f"{draft.item.id} cannot be kept, since it has no rubric. {advice}", "UNDECIDED"
-                )
-            else:
-                _apply(context, draft)
-        await store.save(connection, build["id"], drafts)
+    for draft in drafts:
+        if not draft.review.decision and request.undecided == pb.UNDECIDED_DROP:
+            drop(draft, "Nobody settled the doubts about it." if draft.doubts else "Nobody reviewed it.")
+        elif not draft.review.decision and draft.step == RUBRIC_REVIEW and not draft.item.rubrics:
+            why = "cannot be kept, since it has no rubric. Write one for it, or reject it."
+            raise FailedPrecondition(f"{draft.item.id} {why}", "UNDECIDED")
+        else:
+            _apply(draft, copy_of(draft.review))
+        if draft.state != pb.DRAFT_STATE_DROPPED:
+            pipeline.to_next_step(context, draft)
+    await store.save(connection, build["id"], drafts)
     await SQL["set_review"].run(connection, id=build["id"], review="")
     await SQL["close_drafts"].run(connection, id=build["id"])
     await runs.resume(connection, build["id"], host)
 
 
-def _apply(context: Context, draft: pb.Draft) -> None:
-    """Carry out the draft's stored decision. With none, it goes on as it is."""
-    review = copy_of(draft.review)
+def _apply(draft: pb.Draft, review: pb.Review) -> None:
+    """Carry out a decision. With none, the draft stays as it is."""
     draft.ClearField("review")
     if review.decision == pb.DECISION_REJECT:
         drop(draft, f"Rejected by {review.reviewer}.")
-        return
-    if review.decision == pb.DECISION_ACCEPT:
+    elif review.decision == pb.DECISION_ACCEPT:
         draft.accepted_by = review.reviewer
         if draft.step == RUBRIC_REVIEW:
             _accept_rubrics(draft, review)
         elif review.caption:
             draft.item.reference_answers[GOLDEN] = review.caption.strip()
-    pipeline.to_next_step(context, draft)
 
 
 def _accept_rubrics(draft: pb.Draft, review: pb.Review) -> None:

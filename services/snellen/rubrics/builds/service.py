@@ -1,58 +1,87 @@
 """Creates builds, and changes them: cancel, retry and delete."""
 
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from snellen.core import limits
 from snellen.core.checks import check_range
 from snellen.core.errors import FailedPrecondition
 from snellen.core.messages import copy_of
 from snellen.ledger import calls, quotas, runs
 from snellen.ledger.records import RunState
 from snellen.methods import controls
+from snellen.platform import lookups
 from snellen.platform.database import Connection, to_jsonb
 from snellen.platform.principal import Principal
 from snellen.rubrics import imports
 from snellen.rubrics.builds import sources, specs, store, views
-from snellen.rubrics.builds.steps import GIVEN
+from snellen.rubrics.builds.steps import GIVEN, Context
 from snellen.rubrics.builds.store import SQL
-from snellen.rubrics.store import SQL as BENCHMARKS
 from snellen.v1 import builds_pb2 as pb
 from snellen.worker import following, models
 from snellen.worker.node import Node
+from snellen.worker.service import Handler
 
 
-async def create(node: Node, who: Principal, request: pb.CreateBuildRequest) -> str:
+async def create(node: Node, who: Principal, request: pb.CreateBuildRequest) -> pb.Build:
+    return await _woken(node, who, await _store(node, who, request))
+
+
+def resuming(change: Callable[[Connection, Principal, Any, str], Awaitable[None]]) -> Handler:
+    """Make a handler of a change after which a build may go on. Its last argument is this host."""
+
+    async def handle(node: Node, who: Principal, request: Any) -> pb.Build:
+        async with node.database.transaction() as connection:
+            await change(connection, who, request, node.host)
+        return await _woken(node, who, request.build)
+
+    return handle
+
+
+async def _woken(node: Node, who: Principal, build_id: str) -> pb.Build:
+    await following.adopt(node, build_id)
+    async with node.database.connect() as connection:
+        return await views.get(connection, who, build_id)
+
+
+async def _store(node: Node, who: Principal, request: pb.CreateBuildRequest) -> str:
     """Store a new build and return its id, or return that of the build that this request made before."""
     spec = copy_of(request.spec)
     tenant = who.tenant
     specs.check(spec)
     async with node.database.transaction() as connection:
-        await imports.check_may_publish(connection, who, spec.benchmark)
+        benchmark = await imports.check_may_publish(connection, who, spec.benchmark)
         revision = await sources.revision_of(connection, who, spec)
         # A refresh publishes a new revision of its own source, so its repeat would name another.
-        request_hash = specs.request_hash(spec, revision if spec.HasField("images") else "")
+        request_hash = specs.request_hash(spec, revision.id if spec.HasField("images") else "")
         same_request = (SQL["find_request"], tenant, request.request_id, request_hash)
         if earlier := await following.repeated(connection, *same_request):
             return earlier
-        named = await BENCHMARKS["find_benchmark"].all(connection, tenant=tenant, name=spec.benchmark)
         if spec.HasField("refresh") and not (spec.pool or spec.pool_jobs):
-            spec.pool_jobs.extend(await sources.finished_jobs(connection, tenant, spec.benchmark, revision))
-    default_judge = next((row["default_judge"] for row in named if row["tenant"] == tenant), "")
-    specs.fill_in(spec, default_judge)
-    source = await sources.load(node, who, spec, revision)
+            spec.pool_jobs[:] = await lookups.finished_jobs(
+                connection, tenant, benchmark=spec.benchmark, revision=revision.id, limit=limits.POOL_ANSWERS
+            )
+            if not spec.pool_jobs:
+                raise FailedPrecondition(
+                    f"No job has finished on the latest revision of {spec.benchmark}. Evaluate a model "
+                    "on it first, or name the pool with `pool` or `pool_jobs`."
+                )
+    specs.fill_in(spec, revision, benchmark.get("default_judge", ""))
+    build_id = runs.new_id("build")
+    warnings: list[str] = []
+    drafts = await sources.load(node, Context(build_id, who, spec, revision.id, revision.recipe), warnings)
     if spec.HasField("images"):
         spec.images.ClearField("unread")  # they are drafts now
     async with node.database.connect() as connection:
         participants = await specs.participants_of(node, connection, who, spec)
-    source.warnings += models.cost_warnings(spec.max_cost, participants)
+    warnings += models.cost_warnings(spec.max_cost, participants)
     if not spec.pool and not spec.pool_jobs and spec.HasField("writer"):
-        source.warnings.append("There is no pool, so no Easy-Wrong rubric can be mined.")
-    judge_calls = 0
-    if spec.HasField("judge"):
-        judge_calls = sum(1 + len(spec.pool) + len(draft.pool) for draft in source.drafts)
-        judge_calls += len(controls.WRITTEN) * len(source.drafts)
+        warnings.append("There is no pool, so no Easy-Wrong rubric can be mined.")
+    judge_calls = sum(1 + len(spec.pool) + len(draft.pool) + len(controls.WRITTEN) for draft in drafts)
     async with node.database.transaction() as connection:
         if earlier := await following.repeated(connection, *same_request):
             return earlier
-        await quotas.book_run(connection, who, judge_calls)
-        build_id = runs.new_id("build")
+        await quotas.book_run(connection, who, judge_calls if spec.HasField("judge") else 0)
         await runs.create(
             connection,
             build_id,
@@ -71,11 +100,11 @@ async def create(node: Node, who: Principal, request: pb.CreateBuildRequest) -> 
             request_id=request.request_id,
             request_hash=request_hash,
             benchmark=spec.benchmark,
-            source_revision=revision,
+            source_revision=revision.id,
             spec=to_jsonb(spec),
-            warnings=source.warnings,
+            warnings=warnings,
         )
-        await store.save(connection, build_id, source.drafts)
+        await store.save(connection, build_id, drafts)
     return build_id
 
 

@@ -1,20 +1,22 @@
 """Checks a build's spec and fills it in, with a participant for each of its models."""
 
 from snellen.core import limits
-from snellen.core.checks import check_count, check_name, check_range, check_text
+from snellen.core.checks import check_count, check_name, check_range
 from snellen.core.errors import InvalidArgument
 from snellen.core.messages import copy_of, digest, to_dict
 from snellen.ledger import endpoints
 from snellen.ledger.records import NewParticipant
 from snellen.methods.judge_options import judge_options
+from snellen.methods.recipe_defaults import apply_defaults
 from snellen.methods.rubric import RUBRIC
 from snellen.platform.database import Connection
 from snellen.platform.principal import Principal
 from snellen.rubrics.builds.curation import HIDDEN_SUFFIX
-from snellen.rubrics.builds.domains import DOMAINS, USUAL_THRESHOLDS
+from snellen.rubrics.builds.domains import with_standard
 from snellen.v1 import builds_pb2 as pb
-from snellen.v1.jobs_pb2 import JudgePrompts
+from snellen.v1.jobs_pb2 import JobSpec, JudgePrompts
 from snellen.v1.model_pb2 import Model
+from snellen.v1.rubrics_pb2 import Revision
 from snellen.worker import models
 from snellen.worker.node import Node
 
@@ -75,7 +77,7 @@ def request_hash(spec: pb.BuildSpec, revision: str) -> str:
     return digest([to_dict(identity), revision])
 
 
-def fill_in(spec: pb.BuildSpec, default_judge: str) -> None:
+def fill_in(spec: pb.BuildSpec, revision: Revision, default_judge: str) -> None:
     """Give the spec's empty fields their defaults."""
     spec.DiscardUnknownFields()
     if spec.HasField("curation"):
@@ -89,27 +91,17 @@ def fill_in(spec: pb.BuildSpec, default_judge: str) -> None:
         spec.writer.CopyFrom(spec.jury[0])
     if not spec.pool and not spec.pool_jobs:
         spec.pool.extend(spec.jury)
+    for model in spec.pool:  # the pool answers with the recipe's system prompt and sampling, as in a job
+        job = JobSpec(model=model)
+        apply_defaults(job, revision, has_judge=False)
+        model.CopyFrom(job.model)
     if not spec.HasField("judge") and spec.HasField("writer"):
         spec.judge.CopyFrom(spec.writer)
     elif not spec.HasField("judge") and default_judge:
         spec.judge.CopyFrom(models.judge_or_default(Model(), default_judge))
-    _fill_in_domains(spec)
-
-
-def _fill_in_domains(spec: pb.BuildSpec) -> None:
-    """Replace the spec's domains by the standard ones, with its own changes and additions."""
-    domains: dict[str, pb.Domain] = {}
-    for given in (*DOMAINS, *spec.domains):
-        check_text("A domain's name", given.name, limits.ID_CHARS, required=True)
-        domain = domains.setdefault(given.name.casefold(), copy_of(USUAL_THRESHOLDS))
-        name = domain.name or given.name
-        domain.MergeFrom(given)
-        domain.name = name
-        check_text(f"The guidance for {name}", domain.guidance, limits.RUBRIC_CHARS, required=True)
-        for threshold in (domain.min_complexity, domain.min_informativeness):
-            check_range(f"A threshold of {name}", threshold, 0, 10)
-    del spec.domains[:]
-    spec.domains.extend(domains.values())
+    domains = with_standard(spec.domains)
+    spec.ClearField("domains")
+    spec.domains.extend(domains)
 
 
 async def participants_of(
@@ -118,10 +110,8 @@ async def participants_of(
     """Make a participant of each model, and leave the spec's models as stored, without credentials."""
     participants: dict[str, NewParticipant] = {}
     for role, model in _models_of(spec).items():
-        if role == "judge":
-            models.check_may_judge(who, model)
-        else:
-            models.check_may_call(who, model)
+        check_may_use = models.check_may_judge if role == "judge" else models.check_may_call
+        check_may_use(who, model)
         participant = await models.participant_for(node, connection, who.tenant, role, model)
         model.CopyFrom(participant.model)
         if any(other.endpoint_id == participant.endpoint_id for other in participants.values()):
@@ -141,7 +131,5 @@ async def participants_of(
 
 async def _is_moderation_api(connection: Connection, model: Model) -> bool:
     """Guess from its name and URL whether a moderator is OpenAI's moderation API."""
-    url = model.url
-    if model.endpoint:
-        url = (await endpoints.get_named(connection, model.endpoint)).model.url
-    return not model.local and "moderation" in f"{model.name} {url}".lower()
+    named = (await endpoints.get_named(connection, model.endpoint)).model if model.endpoint else model
+    return not model.local and "moderation" in f"{model.name} {named.url}".lower()

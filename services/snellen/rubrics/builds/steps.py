@@ -13,10 +13,12 @@ from snellen.core import limits
 from snellen.core.calls import ItemInput, Kind, NewCall, Result
 from snellen.core.chat import Outcome
 from snellen.core.forms import Ask
-from snellen.methods.items import input_of
+from snellen.methods.items import input_of, rubric_input
 from snellen.methods.rubric import RUBRIC_KIND
+from snellen.platform.principal import Principal
 from snellen.v1 import builds_pb2 as pb
-from snellen.v1.rubrics_pb2 import Item, Rubric
+from snellen.v1.recipes_pb2 import Recipe
+from snellen.v1.rubrics_pb2 import Rubric
 
 GOLDEN = "golden"  # the reference answer that is the golden caption
 GIVEN = "given"  # the participant and stage of the texts that a judge is asked about
@@ -32,10 +34,6 @@ class CallFailed(Dropped):
     """A call that the draft needs has failed, so a retry may yet bring it through."""
 
 
-class NeedsAnotherReview(Exception):
-    """The judge doubts what a person accepted, so the draft goes back to the review of rubrics."""
-
-
 @dataclass(slots=True)
 class Plan:
     """The calls of one step for one draft."""
@@ -43,6 +41,13 @@ class Plan:
     stage: str
     input: ItemInput
     calls: list[NewCall] = field(default_factory=list)
+
+    @property
+    def task(self) -> str:
+        """Return all that a model is asked about the item, as one text."""
+        turns = [f"User: {asked}\nAssistant: {said}" for asked, said in self.input.get("history", ())]
+        parts = [self.input.get("system_prompt"), *turns, self.input["instruction"]]
+        return "\n\n".join(filter(None, parts))
 
     def answer(self, role: str) -> Self:
         """Add a call that answers the item's instruction."""
@@ -58,9 +63,8 @@ class Plan:
 
     def judge(self, sample: int, text: str) -> None:
         """Add a call that judges a text by the plan's rubrics."""
-        given = NewCall(
-            GIVEN, GIVEN, Kind.ANSWER, sample, result=Result(Outcome.ANSWERED, text, origin=GIVEN)
-        )
+        result = Result(Outcome.ANSWERED, text, origin=GIVEN)
+        given = NewCall(GIVEN, GIVEN, Kind.ANSWER, sample, result=result)
         self.calls += [given, NewCall("judge", self.stage, RUBRIC_KIND.name, sample, needs=(given,))]
 
 
@@ -69,22 +73,23 @@ Calls = Generator[Plan, list[Result], None]  # the results come in the order in 
 
 @dataclass(frozen=True)
 class Context:
-    """What all the drafts of a build share: its spec, and the revision that holds its images."""
+    """What all the drafts of a build share."""
 
+    id: str
+    who: Principal  # who created it
     spec: pb.BuildSpec
-    revision: str
+    revision: str  # which holds its images
+    recipe: Recipe  # that revision's, or else empty
 
     @cached_property
     def domains(self) -> dict[str, pb.Domain]:
         return {each.name: each for each in self.spec.domains}
 
-    def plan(self, draft: pb.Draft, prompt: str = "", rubrics: Sequence[Rubric] = ()) -> Plan:
-        """Begin a plan about the draft's images. `prompt` replaces its instruction."""
-        item = draft.item
-        shown = Item(id=item.id, images=item.images, instruction=item.instruction, rubrics=rubrics)
-        shown.system_prompt = item.system_prompt
-        shown.turns.extend(item.turns)
-        return Plan(draft.step, input_of(shown, self.revision, prompt))
+    def plan(self, draft: pb.Draft, rubrics: Sequence[Rubric] = ()) -> Plan:
+        """Begin a plan about the draft's item, worded as a job words an item that has rubrics."""
+        item = input_of(draft.item, self.revision, self.recipe.prompt)
+        item["rubrics"] = [rubric_input(rubric) for rubric in rubrics]
+        return Plan(draft.step, item)
 
 
 def succeeded(result: Result, what: str) -> Result:

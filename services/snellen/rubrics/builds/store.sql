@@ -1,7 +1,7 @@
 -- name: find_build
 select b.*, exists (
     select from benchmarks where tenant = b.tenant and name = b.benchmark and visibility = 'hidden'
-) as hidden
+) as hidden, (select summary -> 'recipe' from revisions where tenant = b.tenant and id = b.source_revision) as recipe
 from builds b where id = %(id)s and tenant = %(tenant)s
 
 -- name: list_builds
@@ -34,22 +34,31 @@ update builds set positions = positions + %(count)s where id = %(id)s returning 
 -- name: save_drafts
 insert into drafts (build_id, position, item_id, draft, calls_at, state, step, decided, rubrics,
                     dropped_rubrics, model_labelled)
-select %(id)s, * from jsonb_to_recordset(%(drafts)s) as given(
-    position int, item_id text, draft jsonb, calls_at int, state text, step text, decided boolean, rubrics int,
-    dropped_rubrics int, model_labelled boolean)
+select %(id)s, coalesce((draft ->> 'position')::int, 0), draft #>> '{item,id}', draft, calls_at,
+       lower(replace(draft ->> 'state', 'DRAFT_STATE_', '')), coalesce(draft ->> 'step', ''),
+       draft @? '$.review.decision',
+       coalesce(jsonb_array_length(draft #> '{item,rubrics}'), 0)
+           - coalesce(jsonb_array_length(draft -> 'fixed_rubrics'), 0),
+       coalesce(jsonb_array_length(draft -> 'dropped_rubrics'), 0),
+       draft @? '$.item.rubrics[*].origin.model_labelled'
+from jsonb_to_recordset(%(drafts)s) as given(draft jsonb, calls_at int)
 on conflict (build_id, position) do update
 set draft = excluded.draft, calls_at = excluded.calls_at, state = excluded.state, step = excluded.step,
     decided = excluded.decided, rubrics = excluded.rubrics, dropped_rubrics = excluded.dropped_rubrics,
     model_labelled = excluded.model_labelled
 
 -- name: list_drafts
-select draft, calls_at from drafts
-where build_id = %(id)s and position >= %(start)s and %(state)s in ('', state) and %(step)s in ('', step)
-      and not (%(undecided)s and decided)
+select draft from drafts
+where build_id = %(id)s and position >= %(start)s and not (%(undecided)s and decided)
+      and (%(waiting_at)s = '' or state = 'waiting' and step = %(waiting_at)s)
 order by position limit %(limit)s
 
+-- name: working_drafts
+select position, draft, calls_at from drafts
+where build_id = %(id)s and position >= %(start)s and state = 'working' order by position limit %(limit)s
+
 -- name: find_drafts
-select item_id, draft from drafts
+select draft from drafts
 where build_id = %(id)s and item_id = any(%(item_ids)s::text[]) and state = 'waiting' and step = %(step)s
 
 -- name: count_drafts
@@ -65,7 +74,9 @@ where build_id = %(id)s and state in ('failed', 'working')
 returning calls_at
 
 -- name: draft_summaries
-select position, item_id, state, step, decided, dropped_rubrics, draft ?| array['notes', 'doubts'] as noted,
+select position, item_id, in_review, in_review and not decided as undecided, state = 'ready' as ready,
+       state in ('dropped', 'failed') as dropped, dropped_rubrics > 0 as dropped_rubrics,
+       draft ?| array['notes', 'doubts'] as noted,
        coalesce(draft #>> '{item,domain}', '') as domain,
        case when %(with_texts)s then array(
            select found #>> '{}' from unnest(array[
@@ -74,14 +85,17 @@ select position, item_id, state, step, decided, dropped_rubrics, draft ?| array[
                '$.review.reviewer', '$.review.caption', '$.review.rubrics[*].text'
            ]::jsonpath[]) as path, jsonb_path_query(draft, path) as found
        ) else '{}' end as texts
-from drafts where build_id = %(id)s order by position
+from drafts, lateral (select state = 'waiting' and step = %(review)s as in_review) as waits
+where build_id = %(id)s and position >= %(start)s
+      and (in_review or not %(in_review)s) and (in_review and not decided or not %(undecided)s)
+order by position
 
 -- name: drafts_at
 select draft from drafts where build_id = %(id)s and position = any(%(positions)s::int[]) order by position
 
 -- name: draft_in_review
 select draft from drafts
-where build_id = %(id)s and position = %(position)s and state = 'waiting' and step = %(step)s
+where build_id = %(id)s and position = %(start)s and state = 'waiting' and step = %(step)s
 
 -- name: next_free_draft
 -- From `start` on, and then from the beginning.

@@ -1,12 +1,13 @@
-"""Finds builds, and shows them as the API's messages."""
+"""Finds builds, and shows them and their drafts as the API's messages."""
 
 from snellen.core import paging
 from snellen.core.calls import ARENA
 from snellen.core.errors import NotFound, PermissionDenied
-from snellen.core.messages import digest, to_dict
+from snellen.core.messages import digest, from_dict, to_dict
 from snellen.ledger import runs
 from snellen.ledger.records import Run, RunState
 from snellen.platform.database import Connection, Row
+from snellen.platform.item_filters import Selection
 from snellen.platform.principal import OPERATOR, Principal
 from snellen.rubrics.builds import pipeline, store
 from snellen.rubrics.builds.steps import GIVEN
@@ -17,6 +18,7 @@ from snellen.worker import following
 from snellen.worker.node import Node
 
 _BUILDS_PER_PAGE = 20  # few, since each has its drafts counted
+_KINDS = ("in_review", "undecided", "dropped", "dropped_rubrics", "noted", "ready")
 
 
 def _may_see(who: Principal, row: Row) -> bool:
@@ -43,12 +45,16 @@ async def lock(connection: Connection, who: Principal, build_id: str) -> Run:
     return await runs.lock(connection, build_id)
 
 
+async def get_build(connection: Connection, who: Principal, request: pb.GetBuildRequest) -> pb.Build:
+    return await get(connection, who, request.build)
+
+
 async def get(connection: Connection, who: Principal, build_id: str) -> pb.Build:
     await find(connection, who, build_id)
     run = await runs.get(connection, build_id)
     # The row is read again, so that a run that has just ended is shown with what it published.
     row = await find(connection, who, build_id)
-    spec = store.context_of(row).spec
+    spec = from_dict(pb.BuildSpec, row["spec"])
     build = pb.Build(
         id=row["id"],
         state=pb.BuildState.Value(f"BUILD_STATE_{run.state_word}"),
@@ -96,19 +102,15 @@ def _count(build: pb.Build, group: Row, last_step: int, review: str) -> None:
         build.doubted = group["doubted"]
 
 
-async def list_page(
+async def list_builds(
     connection: Connection, who: Principal, request: pb.ListBuildsRequest
 ) -> pb.ListBuildsResponse:
     size = min(paging.page_size(request.page_size), _BUILDS_PER_PAGE)
     before = paging.read_number(request.page_token, "builds", paging.NEWEST)
     listed = await SQL["list_builds"].all(connection, tenant=who.tenant, before=before, limit=size + 1)
-    response = pb.ListBuildsResponse()
-    for row in listed[:size]:
-        if _may_see(who, row):
-            response.builds.append(await get(connection, who, row["id"]))
-    if len(listed) > size:
-        response.next_page_token = paging.make_token(listed[size - 1]["number"], "builds")
-    return response
+    builds = [await get(connection, who, row["id"]) for row in listed[:size] if _may_see(who, row)]
+    token = paging.make_token(listed[size - 1]["number"], "builds") if len(listed) > size else ""
+    return pb.ListBuildsResponse(builds=builds, next_page_token=token)
 
 
 async def watch(node: Node, who: Principal, request: pb.WatchBuildRequest) -> pb.Build:
@@ -124,3 +126,32 @@ async def watch(node: Node, who: Principal, request: pb.WatchBuildRequest) -> pb
         return build if time_is_up or is_news else None
 
     return await following.long_poll(look, request.timeout_seconds)
+
+
+async def list_drafts(
+    connection: Connection, who: Principal, request: pb.ListDraftsRequest
+) -> pb.ListDraftsResponse:
+    build = await find(connection, who, request.build)
+    in_review = request.in_review or request.undecided
+    which = {"id": build["id"], "undecided": request.undecided}
+    if request.HasField("filter"):
+        selection = Selection[int](request, build["id"], _KINDS)
+        which |= {"start": request.start, "in_review": in_review, "review": build["review"]}
+        for row in await SQL["draft_summaries"].all(connection, with_texts=selection.needs_texts, **which):
+            kinds = [kind for kind in _KINDS if row[kind]]
+            selection.offer(
+                row["position"], item_id=row["item_id"], domain=row["domain"], kinds=kinds, texts=row["texts"]
+            )
+        found = await store.read(connection, "drafts_at", id=build["id"], positions=selection.page)
+        page = paging.fitting(found, pb.Draft.ByteSize)
+        token = selection.token_after(len(page))
+        return pb.ListDraftsResponse(drafts=page, counts=selection.counts(), next_page_token=token)
+    size = paging.page_size(request.page_size)
+    start = paging.read_number(request.page_token, build["id"], request.start)
+    if in_review and not build["review"]:
+        return pb.ListDraftsResponse()
+    which["waiting_at"] = build["review"] if in_review else ""
+    found = await store.read(connection, "list_drafts", start=start, limit=size + 1, **which)
+    page = paging.fitting(found[:size], pb.Draft.ByteSize)
+    token = paging.make_token(found[len(page)].position, build["id"]) if len(found) > len(page) else ""
+    return pb.ListDraftsResponse(drafts=page, next_page_token=token)

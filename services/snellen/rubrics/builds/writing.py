@@ -29,24 +29,19 @@ def next_id(draft: Draft, kind: pb.RubricKind.ValueType) -> str:
     return f"{letter}{max(numbers, default=0) + 1}"
 
 
-def _add_rubric(
-    context: Context, draft: Draft, kind: pb.RubricKind.ValueType, fields: dict[str, Any]
-) -> pb.Rubric:
-    return draft.item.rubrics.add(
-        id=next_id(draft, kind),
-        kind=kind,
-        text=fields["text"],
-        polarity=f"POLARITY_{fields['polarity'].upper()}",
-        origin=pb.RubricOrigin(author=context.spec.writer.name, model_labelled=True),
-    )
+def _add_rubric(context: Context, draft: Draft, kind: pb.RubricKind.ValueType, form: Any) -> pb.Rubric:
+    origin = pb.RubricOrigin(author=context.spec.writer.name, model_labelled=True)
+    rubric = draft.item.rubrics.add(id=next_id(draft, kind), kind=kind, text=form["text"], origin=origin)
+    rubric.polarity = pb.Polarity.Value(f"POLARITY_{form['polarity'].upper()}")
+    return rubric
 
 
 def write_must_right(context: Context, draft: Draft) -> Calls:
     if draft.item.rubrics:
         return
-    domain = context.domains[draft.guided_by]
-    ask = build_prompts.must_right(draft.item.instruction, golden_caption(draft), domain)
-    (result,) = yield context.plan(draft).ask("writer", ask)
+    plan = context.plan(draft)
+    ask = build_prompts.must_right(plan.task, golden_caption(draft), context.domains[draft.guided_by])
+    (result,) = yield plan.ask("writer", ask)
     for fields in succeeded(result, "Writing its Must-Right rubrics").data["rubrics"]:
         _add_rubric(context, draft, pb.RUBRIC_KIND_MUST_RIGHT, fields)
 
@@ -85,7 +80,7 @@ def mine_easy_wrong(context: Context, draft: Draft) -> Calls:
         return
     plan = context.plan(draft)
     for answer in draft.pool:
-        plan.ask("writer", build_prompts.errors(draft.item.instruction, golden_caption(draft), answer.text))
+        plan.ask("writer", build_prompts.errors(plan.task, golden_caption(draft), answer.text))
     found = yield plan
     if all(each.failed for each in found):
         succeeded(found[0], "Mining its Easy-Wrong rubrics")
