@@ -7,7 +7,7 @@ from snellen.core.calls import ItemInput, NewCall, NewItem, Result
 from snellen.core.chat import Outcome
 from snellen.ledger import calls, endpoints, runs, workers
 from snellen.ledger.exchange import ClaimScope, ExchangeRequest, exchange
-from snellen.ledger.records import NewParticipant, Settlement, Usage
+from snellen.ledger.records import Participant, Settlement, Usage
 from snellen.v1.model_pb2 import Model
 
 QUEUE = "inference"
@@ -68,7 +68,7 @@ class Ledger:
         async with self.database.transaction() as connection:
             await connection.execute("insert into tenants values (%s) on conflict do nothing", [tenant])
             self.endpoint_id = await endpoints.endpoint_id(connection, "default", self.url, model.name)
-            participant = NewParticipant("model", QUEUE, model, self.endpoint_id)
+            participant = Participant("model", QUEUE, model, self.endpoint_id)
             await runs.create(connection, run_id, tenant, [participant], owner=owner, host="", **options)
             await calls.add(connection, run_id, items)
         return run_id

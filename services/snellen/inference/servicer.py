@@ -12,8 +12,8 @@ from snellen.core.chat import Fault, Outcome, Prompt, Reply
 from snellen.core.checks import check_count, check_text
 from snellen.core.errors import Unavailable
 from snellen.core.prompts import DEFAULT_INSTRUCTION
-from snellen.ledger import calls, endpoints, participants, runs
-from snellen.ledger.records import NewParticipant
+from snellen.ledger import calls, runs
+from snellen.ledger.records import Participant
 from snellen.methods import items
 from snellen.platform.database import Connection
 from snellen.platform.metrics import EndpointMeter
@@ -40,7 +40,7 @@ class Servicer:
     def is_streaming(self) -> bool:
         return bool(self._open_streams)
 
-    async def _participant(self, who: Principal, model: Model) -> NewParticipant:
+    async def _participant(self, who: Principal, model: Model) -> Participant:
         models.check_may_call(who, model)
         async with self._node.database.connect() as connection:
             return await models.participant_for(self._node, connection, who.tenant, "model", model)
@@ -88,19 +88,14 @@ class Servicer:
             self._open_streams -= 1
 
     async def _ask_endpoint(
-        self, who: Principal, participant: NewParticipant, prompt: Prompt
+        self, who: Principal, participant: Participant, prompt: Prompt
     ) -> AsyncGenerator[Reply, None]:
         """Stream the answer straight from the endpoint, outside its cap."""
         model = participant.model
-        endpoint_name = model.endpoint
-        if endpoint_name:
-            async with self._node.database.connect() as connection:
-                named = await endpoints.get_named(connection, endpoint_name)
-            participants.reach_through(participant, named.model, named.sealed)
         if participant.endpoint_id in self._open_reasoning:
             participant.adaptations.append(OPENS_REASONING)
-        backend = self._node.backend(who.tenant, participant, named=bool(endpoint_name))
-        meter = EndpointMeter(endpoint_name)
+        backend = await self._node.backend(who.tenant, participant)
+        meter = EndpointMeter(model.endpoint)
         start = time.monotonic()
         try:
             async for so_far in backend.stream_reply(prompt):
@@ -113,7 +108,7 @@ class Servicer:
             self._open_reasoning.add(participant.endpoint_id)
 
     async def _ask_hosted_model(
-        self, who: Principal, participant: NewParticipant, prompt: Prompt
+        self, who: Principal, participant: Participant, prompt: Prompt
     ) -> AsyncGenerator[Reply, None]:
         """Stream the answer through the ledger, since only its own workers can reach a hosted model."""
         item_input = items.inline_input(prompt.text, pictures=pictures.as_input(prompt.pictures))
@@ -146,7 +141,7 @@ def _check_limits(request: pb.GenerateRequest) -> None:
         check_text("An earlier answer", turn.answer, limits.ANSWER_CHARS)
 
 
-async def _take_whole_answer(connection: Connection, run_id: str, participant: NewParticipant) -> Reply:
+async def _take_whole_answer(connection: Connection, run_id: str, participant: Participant) -> Reply:
     """Return the batch's one answer, and delete the batch, which holds a person's image and words."""
     (item,) = await calls.read(connection, run_id, start=0, stop=1, limit=1)
     await runs.delete(connection, [run_id])

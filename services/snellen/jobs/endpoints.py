@@ -7,7 +7,7 @@ from snellen.core.checks import check_text
 from snellen.core.errors import FailedPrecondition, InvalidArgument
 from snellen.core.messages import copy_of
 from snellen.ledger import endpoints
-from snellen.ledger.records import NewParticipant
+from snellen.ledger.records import Participant
 from snellen.platform import lookups
 from snellen.platform.database import Connection, load_queries
 from snellen.platform.principal import OPERATOR, Principal
@@ -65,7 +65,7 @@ async def delete(node: Node, who: Principal, request: pb.DeleteEndpointRequest) 
     return pb.DeleteEndpointResponse()
 
 
-async def check_not_deleted(connection: Connection, participants: Iterable[NewParticipant]) -> None:
+async def check_not_deleted(connection: Connection, participants: Iterable[Participant]) -> None:
     """Raise if one of the participants would call a named endpoint that has been deleted."""
     ids = [participant.endpoint_id for participant in participants if participant.model.endpoint]
     if ids and (row := await _SQL["deleted_among"].first(connection, ids=ids)):

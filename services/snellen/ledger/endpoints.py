@@ -19,7 +19,6 @@ class NamedEndpoint:
     name: str
     hosted: bool
     model: Model
-    sealed: Sealed
     live_workers: int
     tenant: str
 
@@ -63,18 +62,14 @@ async def put_hosted(
 
 async def list_named(connection: Connection, first: str, limit: int) -> list[NamedEndpoint]:
     """Return the named endpoints in order of name, from `first` on."""
-    return [
-        NamedEndpoint(
-            id=row["id"],
-            name=row["name"],
-            hosted=row["hosted"],
-            model=from_dict(Model, row["settings"]),
-            sealed=Sealed(row["key_id"], row["credentials"]),
-            live_workers=row["live_workers"],
-            tenant=row["tenant"],
-        )
-        for row in await _SQL["list_named"].all(connection, first=first, limit=limit)
-    ]
+    rows = await _SQL["list_named"].all(connection, first=first, limit=limit)
+    return [NamedEndpoint(**row | {"model": from_dict(Model, row["model"])}) for row in rows]
+
+
+async def access(connection: Connection, named_id: int | None) -> tuple[Model, Sealed]:
+    """Return a named endpoint's settings and credentials as they are now, even if its name has moved on."""
+    row = await _SQL["access"].one(connection, id=named_id)
+    return from_dict(Model, row["settings"]), Sealed(row["key_id"], row["credentials"])
 
 
 async def get_named(connection: Connection, name: str) -> NamedEndpoint:

@@ -6,14 +6,12 @@ values (%(run_id)s, %(role)s, %(endpoint_id)s, %(queue)s, %(model)s, %(options)s
 -- name: of_run
 select * from participants where run_id = %(run_id)s order by id
 
--- name: with_endpoint
-select p.*, r.tenant, e.settings, e.key_id as endpoint_key_id, e.credentials as endpoint_credentials
-from participants p join runs r on r.id = p.run_id join endpoints e on e.id = p.endpoint_id
-where p.id = %(id)s
+-- name: with_tenant
+select p.*, r.tenant from participants p join runs r on r.id = p.run_id where p.id = %(id)s
 
 -- name: update
 with needed as (
-    update runs set options = array(select distinct unnest(options || %(options)s::text[])) where id = %(run_id)s
+    update runs set options = array(select distinct unnest(options || %(needed)s::text[])) where id = %(run_id)s
 )
 update participants set model = %(model)s, key_id = %(key_id)s, credentials = %(credentials)s, version = version + 1
 where run_id = %(run_id)s and role = %(role)s

@@ -25,8 +25,21 @@ class RunState(StrEnum):
 
 
 @dataclass(slots=True)
-class NewParticipant:
-    """How a run is to use one model."""
+class Usage:
+    """What calls have used. Each field is a column of `participants`."""
+
+    requests: int = 0
+    replies: int = 0
+    replies_without_usage: int = 0
+    unreadable: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    cost: float = 0.0
+
+
+@dataclass
+class Participant:
+    """One run's use of one model."""
 
     role: str
     queue: str
@@ -36,6 +49,14 @@ class NewParticipant:
     options: Options = field(default_factory=Options)
     probed: bool = False  # whether the run starts by probing its endpoint
     adaptations: list[str] = field(default_factory=list)  # what its endpoint was found to need
+    usage: Usage = field(default_factory=Usage)
+
+    @property
+    def settings(self) -> "Participant":
+        return self
+
+
+NewParticipant = Participant
 
 
 @dataclass(slots=True)
@@ -131,19 +152,6 @@ class Claim:
     def call(self, options: Options | None = None) -> Call:
         """Return the call as its kind sees it, with the participant's options if it asks a model."""
         return Call(self.input, self.variant, self.needs, options or Options())
-
-
-@dataclass(slots=True)
-class Usage:
-    """What calls have used. Each field is a column of `participants`."""
-
-    requests: int = 0
-    replies: int = 0
-    replies_without_usage: int = 0
-    unreadable: int = 0
-    prompt_tokens: int = 0
-    completion_tokens: int = 0
-    cost: float = 0.0
 
 
 @dataclass(slots=True)

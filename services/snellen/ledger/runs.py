@@ -10,7 +10,7 @@ from snellen.core.calls import Kind, NewCall, NewItem
 from snellen.core.errors import NotFound
 from snellen.ledger import calls, options, participants
 from snellen.ledger.delays import delays_of
-from snellen.ledger.records import NewParticipant, Run, RunState, Stage
+from snellen.ledger.records import Participant, Run, RunState, Stage
 from snellen.platform import metrics
 from snellen.platform.broker import Wake
 from snellen.platform.database import Connection, Row, load_queries
@@ -28,7 +28,7 @@ async def create(
     connection: Connection,
     run_id: str,
     tenant: str,
-    new_participants: Sequence[NewParticipant],
+    new_participants: Sequence[Participant],
     *,
     owner: str | None,
     host: str,

@@ -10,7 +10,7 @@ from snellen.core.calls import NewItem
 from snellen.core.errors import Unavailable
 from snellen.ledger import calls, quotas, runs
 from snellen.ledger.delays import Cause
-from snellen.ledger.records import NewParticipant, Run, RunState
+from snellen.ledger.records import Participant, Run, RunState
 from snellen.platform.principal import Principal
 from snellen.worker.node import Node
 
@@ -18,7 +18,7 @@ from snellen.worker.node import Node
 async def run_batch(
     node: Node,
     who: Principal,
-    participants: Sequence[NewParticipant],
+    participants: Sequence[Participant],
     items: Sequence[NewItem],
     run_id: str = "",
 ) -> Run:

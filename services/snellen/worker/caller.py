@@ -15,8 +15,7 @@ from snellen.core.messages import digest
 from snellen.core.probe import names_the_colour, quoted, says_no_image
 from snellen.core.text import storable
 from snellen.core.verdicts import Unreadable
-from snellen.ledger.participants import Participant
-from snellen.ledger.records import Claim, Settlement, Usage
+from snellen.ledger.records import Claim, Participant, Settlement, Usage
 from snellen.methods import calls
 from snellen.methods.calls import KINDS
 from snellen.platform.metrics import EndpointMeter
@@ -44,11 +43,11 @@ class Caller:
         outage_seconds: float,
     ) -> None:
         self.tenant = tenant
-        self.participant = participant.settings
+        self.participant = participant
         self.max_side = self.participant.model.sampling.max_image_side
         self.ramp_up = RampUp()
         self.backend = backend
-        self.meter = EndpointMeter(participant.endpoint)
+        self.meter = EndpointMeter(participant.model.endpoint)
         self.faults = FaultPolicy(participant, outage_seconds, self._probe)
         self._answering = AnsweringModel(backend.model, self.participant.adaptations)
         self._pictures = pictures

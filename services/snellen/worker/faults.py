@@ -10,8 +10,7 @@ from snellen.backends.adaptations import ONLY_BATCHES
 from snellen.core.calls import Kind, Result, failure
 from snellen.core.chat import Blame, Fault, Outcome
 from snellen.core.text import storable
-from snellen.ledger.participants import Participant
-from snellen.ledger.records import Settlement
+from snellen.ledger.records import Participant, Settlement
 from snellen.worker.failure_runs import RUN_LENGTH, FailureRun
 
 ATTEMPTS = 5
@@ -35,9 +34,9 @@ class FaultPolicy:
         self, participant: Participant, outage_seconds: float, probe: Callable[[], Awaitable[object]]
     ) -> None:
         """`probe` sends the small request that tests the endpoint, and raises `Fault` if that fails."""
-        self._role = participant.settings.role
-        self._name = participant.settings.model.name
-        self._slots = participant.settings.model.limits.concurrency
+        self._role = participant.role
+        self._name = participant.model.name
+        self._slots = participant.model.limits.concurrency
         self._outage_seconds = outage_seconds
         self._probe = probe
         self._has_answered = participant.usage.replies > 1  # the first reply is to the probe

@@ -11,7 +11,7 @@ from snellen.core.errors import FailedPrecondition, InvalidArgument, PermissionD
 from snellen.core.messages import copy_of, digest, to_dict
 from snellen.core.reasoning_tags import LONGEST_TAG
 from snellen.ledger import endpoints
-from snellen.ledger.records import NewParticipant
+from snellen.ledger.records import Participant
 from snellen.methods.base import GRADER
 from snellen.platform import receivers
 from snellen.platform.database import Connection
@@ -112,12 +112,12 @@ def judge_or_default(asked: Model, default: str) -> Model:
 
 async def participant_for(
     node: Node, connection: Connection, tenant: str, role: str, asked: Model
-) -> NewParticipant:
+) -> Participant:
     """Check a model that is to be called, and return it as a run stores it."""
     model = copy_of(asked)
     node.check_may_run(model, tenant)
     check_settings(role, model)
-    participant = NewParticipant(role, "judging" if role == "judge" else "inference", model)
+    participant = Participant(role, "judging" if role == "judge" else "inference", model)
     participant.probed = backend_for(model, role).is_probed
     source = model.WhichOneof("source")
     if source not in ("url", "function") and (model.credentials.ByteSize() or model.connection.ByteSize()):
@@ -150,21 +150,21 @@ async def participant_for(
     return participant
 
 
-def given_participant(role: str, model: Model | None = None) -> NewParticipant:
+def given_participant(role: str, model: Model | None = None) -> Participant:
     """Return a participant whose answers exist already, so that it is never called."""
-    return NewParticipant(role, "", model or Model())
+    return Participant(role, "", model or Model())
 
 
-async def grader(connection: Connection, tenant: str) -> NewParticipant:
+async def grader(connection: Connection, tenant: str) -> Participant:
     """Return the participant whose calls the judging workers compute, with no model."""
     model = Model(name=GRADER, limits=Limits(concurrency=_GRADER_CONCURRENCY))
     endpoint_id = await endpoints.endpoint_id(connection, tenant, f"{GRADER}:", GRADER)
-    return NewParticipant(GRADER, "judging", model, endpoint_id)
+    return Participant(GRADER, "judging", model, endpoint_id)
 
 
 async def judge_again(
-    node: Node, connection: Connection, tenant: str, earlier: NewParticipant, changes: Model
-) -> NewParticipant:
+    node: Node, connection: Connection, tenant: str, earlier: Participant, changes: Model
+) -> Participant:
     """Return an earlier job's judge, with its credentials, and with the settings that `changes` has."""
     if not changes.ByteSize():
         return replace(earlier, probed=True)
@@ -175,7 +175,7 @@ async def judge_again(
     return await participant_for(node, connection, tenant, "judge", receivers.with_changes(model, changes))
 
 
-def cost_warnings(max_cost: float, participants: Iterable[NewParticipant]) -> list[str]:
+def cost_warnings(max_cost: float, participants: Iterable[Participant]) -> list[str]:
     if not max_cost:
         return []
     remote = [each for each in participants if each.model.url or each.model.endpoint]
@@ -215,7 +215,7 @@ def _check_runs_here(node: Node, model: Model) -> None:
         )
 
 
-def set_options(participant: NewParticipant, options: Options) -> None:
+def set_options(participant: Participant, options: Options) -> None:
     """Tell a participant how it will be asked, or raise if its backend cannot be."""
     backend_for(participant.model).check_options(options)
     participant.options.update(options)

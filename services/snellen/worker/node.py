@@ -11,8 +11,8 @@ from snellen.backends.base import Backend
 from snellen.backends.connections import Sessions
 from snellen.core.errors import PermissionDenied
 from snellen.core.messages import copy_of
-from snellen.ledger import workers
-from snellen.ledger.records import NewParticipant
+from snellen.ledger import endpoints, workers
+from snellen.ledger.records import Participant
 from snellen.platform.broker import Broker
 from snellen.platform.database import Database
 from snellen.platform.guard import Guard
@@ -56,12 +56,22 @@ class Node:
         """False for a command's own stack, which should start no work that nobody asked it for."""
         return self.host in ("", UP_HOST)
 
-    def backend(self, tenant: str, participant: NewParticipant, *, named: bool) -> Backend:
+    async def backend(self, tenant: str, participant: Participant) -> Backend:
         """Return the way to call a model. A named endpoint is the operator's, and so may be private."""
         model = copy_of(participant.model)
-        model.credentials.CopyFrom(self.keyring.unseal(participant.sealed))
-        self.check_may_run(model, DEFAULT_TENANT if named else tenant)
-        sessions = self._unguarded_sessions if named else self.sessions
+        sealed = participant.sealed
+        sessions = self.sessions
+        if model.endpoint:
+            async with self.database.connect() as connection:
+                named, sealed = await endpoints.access(connection, participant.endpoint_id)
+            model.url = named.url
+            # With a short timeout of its own, one job could make a shared endpoint look down for all.
+            model.limits.timeout_seconds = named.limits.timeout_seconds
+            model.connection.CopyFrom(named.connection)
+            tenant = DEFAULT_TENANT
+            sessions = self._unguarded_sessions
+        model.credentials.CopyFrom(self.keyring.unseal(sealed))
+        self.check_may_run(model, tenant)
         return backend_for(model)(model, sessions, participant.adaptations)
 
     def check_may_run(self, model: Model, tenant: str) -> None:

@@ -148,8 +148,8 @@ class QueueWorker:
         if caller := self._callers.get(key):
             return caller
         async with self.node.database.connect() as connection:
-            tenant, participant = await participants.for_worker(connection, participant_id)
-        backend = self.node.backend(tenant, participant.settings, named=bool(participant.endpoint))
+            participant, tenant = await participants.with_tenant(connection, participant_id)
+        backend = await self.node.backend(tenant, participant)
         caller = Caller(tenant, participant, backend, self.node.pictures, self.node.settings.outage_seconds)
         self._callers[key] = caller
         return caller

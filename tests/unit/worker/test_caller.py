@@ -12,8 +12,7 @@ import pytest
 from snellen.backends.base import Backend
 from snellen.core.calls import Result
 from snellen.core.chat import Blame, Fault, Outcome, Prompt, Reply, Rubric
-from snellen.ledger.participants import Participant
-from snellen.ledger.records import Claim, NewParticipant, Usage
+from snellen.ledger.records import Claim, Participant
 from snellen.v1.model_pb2 import Model
 from snellen.worker import faults
 from snellen.worker.caller import Caller
@@ -55,8 +54,8 @@ class Job:
     def __init__(self, script, role="model", **settings):
         model = Model(name="m", url="http://m.invalid", limits={"concurrency": 4}, **settings)
         self.backend = Scripted(model, script)
-        participant = Participant(1, NewParticipant(role, "inference", model), Usage())
-        participant.settings.options["judge_id"] = "judge"
+        participant = Participant(role, "inference", model)
+        participant.options["judge_id"] = "judge"
         self.caller = Caller("default", participant, self.backend, None, OUTAGE_SECONDS)
         self.results, self.stalls, self.cost, self.stop = {}, [], 0, None
 

@@ -8,7 +8,7 @@ from aiohttp import web
 
 from snellen.core.chat import Blame, Fault, Prompt
 from snellen.core.errors import PermissionDenied
-from snellen.ledger.records import NewParticipant
+from snellen.ledger.records import Participant
 from snellen.v1.model_pb2 import Model
 from tests.support.simulator import completion, error
 
@@ -56,9 +56,9 @@ async def test_a_key_that_cannot_work_stops_the_job_and_says_why(backend, sim, c
     ],
 )
 async def test_only_a_users_own_stack_runs_what_a_request_names(node, model):
-    participant = NewParticipant("model", "", model, sealed=node.keyring.seal(model.credentials))
+    participant = Participant("model", "", model, sealed=node.keyring.seal(model.credentials))
     for host, tenant in [("", "default"), ("up", "acme")]:
         node.host = host
         with pytest.raises(PermissionDenied, match="only on your own machine"):
-            node.backend(tenant, participant, named=False)
-    assert node.backend("default", participant, named=False)
+            await node.backend(tenant, participant)
+    assert await node.backend("default", participant)
