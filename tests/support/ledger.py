@@ -74,10 +74,7 @@ class Ledger:
         return run_id
 
     async def renew(self, worker, seconds=30, queues=(QUEUE,)):
-        async with self.database.connect() as connection:
-            await workers.renew(
-                connection, worker, host="", queues=list(queues), hosted_endpoint=None, seconds=seconds
-            )
+        await workers.renew(self.database, worker, "", list(queues), None, seconds)
 
     async def exchange(self, worker="a", settlements=(), *, room=100, outage_seconds=60, **fields):
         """Make one exchange as a worker whose lease has just been renewed."""

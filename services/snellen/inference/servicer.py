@@ -15,7 +15,6 @@ from snellen.core.prompts import DEFAULT_INSTRUCTION
 from snellen.ledger import calls, runs
 from snellen.ledger.records import Participant
 from snellen.methods import items
-from snellen.platform.database import Connection
 from snellen.platform.metrics import EndpointMeter
 from snellen.platform.principal import Principal
 from snellen.v1 import inference_pb2 as pb
@@ -30,50 +29,44 @@ from snellen.worker.service import Handler, Service
 _POLL_SECONDS = 0.1
 
 
-class Servicer:
-    def __init__(self, node: Node) -> None:
-        self._node = node
-        self._open_streams = 0
+async def _participant(node: Node, who: Principal, model: Model) -> Participant:
+    models.check_may_call(who, model)
+    async with node.database.connect() as connection:
+        return await models.participant_for(node, connection, who.tenant, "model", model)
+
+
+async def probe(node: Node, who: Principal, request: pb.ProbeEndpointRequest) -> pb.ProbeEndpointResponse:
+    participant = await _participant(node, who, request.model)
+    participant.probed = True
+    run = await run_batch(node, who, [participant], [])
+    (result,) = await calls.read_probes(node.database, run.id, runs.PROBE_POSITION)
+    return pb.ProbeEndpointResponse(reply=result.text, warnings=result.data.get("warnings", ()))
+
+
+class Streams:
+    """The single answers that this process is streaming."""
+
+    def __init__(self) -> None:
+        self.count = 0
         # The endpoints whose replies start with untagged reasoning, which is then held back.
         self._open_reasoning: set[int | None] = set()
 
-    def is_streaming(self) -> bool:
-        return bool(self._open_streams)
-
-    async def _participant(self, who: Principal, model: Model) -> Participant:
-        models.check_may_call(who, model)
-        async with self._node.database.connect() as connection:
-            return await models.participant_for(self._node, connection, who.tenant, "model", model)
-
-    async def probe(
-        self, _: Node, who: Principal, request: pb.ProbeEndpointRequest
-    ) -> pb.ProbeEndpointResponse:
-        participant = await self._participant(who, request.model)
-        participant.probed = True
-        run = await run_batch(self._node, who, [participant], [])
-        async with self._node.database.connect() as connection:
-            (result,) = await calls.read_probes(connection, run.id, runs.PROBE_POSITION)
-        return pb.ProbeEndpointResponse(reply=result.text, warnings=result.data.get("warnings", ()))
-
     async def generate(
-        self, _: Node, who: Principal, request: pb.GenerateRequest
+        self, node: Node, who: Principal, request: pb.GenerateRequest
     ) -> AsyncIterator[pb.GenerateResponse]:
         _check_limits(request)
-        participant = await self._participant(who, request.model)
+        participant = await _participant(node, who, request.model)
         shown = await pictures.inline(request.images)
         prompt = Prompt(
             request.instruction or DEFAULT_INSTRUCTION,
             pictures=await pictures.fit(shown, participant.model.sampling.max_image_side),
             history=tuple((turn.question, turn.answer) for turn in request.history),
         )
-        if participant.queue == "inference":
-            versions = self._ask_endpoint(who, participant, prompt)
-        else:
-            versions = self._ask_hosted_model(who, participant, prompt)
+        ask = self._ask_endpoint if participant.queue == "inference" else _ask_hosted_model
         sent = Reply("")
-        self._open_streams += 1
+        self.count += 1
         try:
-            async with aclosing(versions):
+            async with aclosing(ask(node, who, participant, prompt)) as versions:
                 async for so_far in versions:
                     if not so_far.text.startswith(sent.text):
                         yield pb.GenerateResponse(text=so_far.text, restart=True)
@@ -85,16 +78,16 @@ class Servicer:
             elif sent.outcome != Outcome.ANSWERED:
                 yield pb.GenerateResponse(outcome=results_pb2.Outcome.Value(f"OUTCOME_{sent.outcome.name}"))
         finally:
-            self._open_streams -= 1
+            self.count -= 1
 
     async def _ask_endpoint(
-        self, who: Principal, participant: Participant, prompt: Prompt
+        self, node: Node, who: Principal, participant: Participant, prompt: Prompt
     ) -> AsyncGenerator[Reply, None]:
         """Stream the answer straight from the endpoint, outside its cap."""
         model = participant.model
         if participant.endpoint_id in self._open_reasoning:
             participant.adaptations.append(OPENS_REASONING)
-        backend = await self._node.backend(who.tenant, participant)
+        backend = await node.backend(who.tenant, participant)
         meter = EndpointMeter(model.endpoint)
         start = time.monotonic()
         try:
@@ -107,29 +100,31 @@ class Servicer:
         if OPENS_REASONING in backend.adaptations:
             self._open_reasoning.add(participant.endpoint_id)
 
-    async def _ask_hosted_model(
-        self, who: Principal, participant: Participant, prompt: Prompt
-    ) -> AsyncGenerator[Reply, None]:
-        """Stream the answer through the ledger, since only its own workers can reach a hosted model."""
-        item_input = items.inline_input(prompt.text, pictures=pictures.as_input(prompt.pictures))
-        item_input["history"] = list(prompt.history)
-        item_input["streamed"] = True
-        item = NewItem(0, item_input, [NewCall("model", "answer", Kind.ANSWER)])
-        run_id = runs.new_id("batch")
-        batch = asyncio.create_task(run_batch(self._node, who, [participant], [item], run_id))
-        try:
-            ended = False
-            while not ended:
-                await asyncio.wait([batch], timeout=_POLL_SECONDS)
-                ended = batch.done()
-                async with self._node.database.connect() as connection:
-                    if ended:
-                        so_far = await _take_whole_answer(connection, batch.result().id, participant)
-                    else:
-                        so_far = Reply(await calls.read_partial(connection, run_id))
-                yield so_far
-        finally:
-            batch.cancel()
+
+async def _ask_hosted_model(
+    node: Node, who: Principal, participant: Participant, prompt: Prompt
+) -> AsyncGenerator[Reply, None]:
+    """Stream the answer through the ledger, since only its own workers can reach a hosted model."""
+    item_input = items.inline_input(prompt.text, pictures=pictures.as_input(prompt.pictures))
+    item_input["history"] = list(prompt.history)
+    item_input["streamed"] = True
+    item = NewItem(0, item_input, [NewCall("model", "answer", Kind.ANSWER)])
+    run_id = runs.new_id("batch")
+    batch = asyncio.create_task(run_batch(node, who, [participant], [item], run_id))
+    try:
+        while not batch.done():
+            yield Reply(await calls.read_partial(node.database, run_id))
+            await asyncio.wait([batch], timeout=_POLL_SECONDS)
+    finally:
+        batch.cancel()
+    async with node.database.connect() as connection:
+        (stored,) = await calls.read(connection, batch.result().id, start=0, stop=1, limit=1)
+        await runs.delete(connection, [run_id])  # it holds a person's image and words
+    result = stored.results["answer", 0, 0]
+    assert result
+    if result.failed:
+        raise Unavailable(f"The model {participant.model.name}: {result.detail}", result.cause.upper())
+    yield Reply(result.text, result.outcome, unexplained=True)
 
 
 def _check_limits(request: pb.GenerateRequest) -> None:
@@ -141,19 +136,8 @@ def _check_limits(request: pb.GenerateRequest) -> None:
         check_text("An earlier answer", turn.answer, limits.ANSWER_CHARS)
 
 
-async def _take_whole_answer(connection: Connection, run_id: str, participant: Participant) -> Reply:
-    """Return the batch's one answer, and delete the batch, which holds a person's image and words."""
-    (item,) = await calls.read(connection, run_id, start=0, stop=1, limit=1)
-    await runs.delete(connection, [run_id])
-    result = item.results["answer", 0, 0]
-    assert result
-    if result.failed:
-        raise Unavailable(f"The model {participant.model.name}: {result.detail}", result.cause.upper())
-    return Reply(result.text, result.outcome, unexplained=True)
-
-
 def create(node: Node) -> Service:
-    servicer = Servicer(node)
+    streams = Streams()
     worker = QueueWorker(node, "inference", node.settings.worker_slots)
-    handlers: dict[str, Handler] = {"ProbeEndpoint": servicer.probe, "Generate": servicer.generate}
-    return Service(handlers, workers=[worker], is_busy=servicer.is_streaming)
+    handlers: dict[str, Handler] = {"ProbeEndpoint": probe, "Generate": streams.generate}
+    return Service(handlers, workers=[worker], is_busy=lambda: streams.count > 0)

@@ -78,8 +78,7 @@ async def check_not_deleted(connection: Connection, participants: Iterable[Parti
 async def list_page(node: Node, who: Principal, request: pb.ListEndpointsRequest) -> pb.ListEndpointsResponse:
     size = paging.page_size(request.page_size)
     first = paging.read_token(request.page_token, "endpoints")
-    async with node.database.connect() as connection:
-        found = [_message(each) for each in await endpoints.list_named(connection, first, size + 1)]
+    found = [_message(each) for each in await endpoints.list_named(node.database, first, size + 1)]
     if who.key_role != OPERATOR:  # where it is, is the operator's business
         for each in found:
             each.model.CopyFrom(Model(name=each.model.name, endpoint=each.name, limits=each.model.limits))

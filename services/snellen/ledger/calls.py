@@ -99,9 +99,9 @@ async def read_positions(connection: Connection, run_id: str, positions: list[in
     return {each.position: each for each in await _with_results(connection, run_id, inputs)}
 
 
-async def read_probes(connection: Connection, run_id: str, position: int) -> list[Result]:
+async def read_probes(database: Database, run_id: str, position: int) -> list[Result]:
     """Return the results of the probes that have ended."""
-    rows = await _SQL["read_results"].all(connection, run_id=run_id, positions=[position])
+    rows = await _SQL["read_results"].all(database, run_id=run_id, positions=[position])
     return [result_of(row) for row in rows if row["outcome"]]
 
 
@@ -116,16 +116,16 @@ async def first_unfinished(connection: Connection, run_id: str, start: int) -> i
     return int(row["position"]) if row else None
 
 
-async def cached(connection: Connection, keys: list[str]) -> dict[str, Result]:
+async def cached(database: Database, keys: list[str]) -> dict[str, Result]:
     """Return the latest result that is stored under each of these cache keys."""
-    return {row["key"]: result_of(row) for row in await _SQL["cached"].all(connection, keys=keys)}
+    return {row["key"]: result_of(row) for row in await _SQL["cached"].all(database, keys=keys)}
 
 
-async def save_partial(connection: Connection, run_id: str, text: str) -> None:
+async def save_partial(database: Database, run_id: str, text: str) -> None:
     """Store what a batch's one streamed call has said so far."""
-    await _SQL["save_partial"].run(connection, run_id=run_id, text=text)
+    await _SQL["save_partial"].run(database, run_id=run_id, text=text)
 
 
-async def read_partial(connection: Connection, run_id: str) -> str:
-    row = await _SQL["read_partial"].first(connection, run_id=run_id)
+async def read_partial(database: Database, run_id: str) -> str:
+    row = await _SQL["read_partial"].first(database, run_id=run_id)
     return str(row["text"]) if row else ""

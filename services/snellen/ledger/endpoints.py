@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from snellen.core.errors import NotFound
 from snellen.core.messages import from_dict
-from snellen.platform.database import Connection, load_queries, to_jsonb
+from snellen.platform.database import Connection, Database, load_queries, to_jsonb
 from snellen.platform.secrets import Sealed
 from snellen.v1.model_pb2 import Limits, Model
 
@@ -60,19 +60,19 @@ async def put_hosted(
     return await put_named(connection, tenant, name, settings, Sealed(), hosted=True)
 
 
-async def list_named(connection: Connection, first: str, limit: int) -> list[NamedEndpoint]:
+async def list_named(connection: Connection | Database, first: str, limit: int) -> list[NamedEndpoint]:
     """Return the named endpoints in order of name, from `first` on."""
     rows = await _SQL["list_named"].all(connection, first=first, limit=limit)
-    return [NamedEndpoint(**row | {"model": from_dict(Model, row["model"])}) for row in rows]
+    return [NamedEndpoint(model=from_dict(Model, row.pop("settings")), **row) for row in rows]
 
 
-async def access(connection: Connection, named_id: int | None) -> tuple[Model, Sealed]:
+async def access(database: Database, named_id: int | None) -> tuple[Model, Sealed]:
     """Return a named endpoint's settings and credentials as they are now, even if its name has moved on."""
-    row = await _SQL["access"].one(connection, id=named_id)
+    row = await _SQL["access"].one(database, id=named_id)
     return from_dict(Model, row["settings"]), Sealed(row["key_id"], row["credentials"])
 
 
-async def get_named(connection: Connection, name: str) -> NamedEndpoint:
+async def get_named(connection: Connection | Database, name: str) -> NamedEndpoint:
     found = await list_named(connection, name, 1)
     if not found or found[0].name != name:
         raise NotFound(f"There is no endpoint named {name!r}.", "ENDPOINT_NOT_FOUND")

@@ -24,7 +24,7 @@ set settings = excluded.settings, key_id = excluded.key_id, credentials = exclud
 select settings, key_id, credentials from endpoints where id = %(id)s
 
 -- name: list_named
-select e.id, e.tenant, e.name, e.hosted, e.settings as model,
+select e.id, e.tenant, e.name, e.hosted, e.settings,
        (select count(*) from workers w where w.endpoint_id = e.id and w.expire_time > now()) as live_workers
 from endpoints e
 where e.name is not null and not e.retired and e.name >= %(first)s

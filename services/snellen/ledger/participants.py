@@ -6,7 +6,7 @@ from snellen.core.messages import from_dict
 from snellen.ledger import options
 from snellen.ledger.records import Participant as Participant
 from snellen.ledger.records import Usage
-from snellen.platform.database import Connection, Row, load_queries, to_jsonb
+from snellen.platform.database import Connection, Database, Row, load_queries, to_jsonb
 from snellen.platform.secrets import Sealed
 from snellen.v1.model_pb2 import Model
 
@@ -42,11 +42,11 @@ async def update(connection: Connection, run_id: str, participant: Participant) 
     await _SQL["update"].run(connection, run_id=run_id, needed=needed, **_columns(participant))
 
 
-async def of_run(connection: Connection, run_id: str) -> dict[str, Participant]:
+async def of_run(connection: Connection | Database, run_id: str) -> dict[str, Participant]:
     """Return the run's participants, by role."""
     return {row["role"]: _participant(row) for row in await _SQL["of_run"].all(connection, run_id=run_id)}
 
 
-async def with_tenant(connection: Connection, participant_id: int) -> tuple[Participant, str]:
-    row = await _SQL["with_tenant"].one(connection, id=participant_id)
+async def with_tenant(database: Database, participant_id: int) -> tuple[Participant, str]:
+    row = await _SQL["with_tenant"].one(database, id=participant_id)
     return _participant(row), row["tenant"]

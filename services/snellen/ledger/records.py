@@ -7,9 +7,9 @@ from typing import Any
 
 from snellen.core.calls import ItemInput, Options, Result
 from snellen.core.chat import Outcome
-from snellen.ledger.delays import Delay
 from snellen.methods.base import Call
 from snellen.platform.secrets import Sealed
+from snellen.v1.jobs_pb2 import JobDelay, Stage
 from snellen.v1.model_pb2 import Model
 
 # The cause with which a group's other runs are cancelled, once one has decided the outcome of them all.
@@ -60,22 +60,6 @@ NewParticipant = Participant
 
 
 @dataclass(slots=True)
-class Stage:
-    """The counts of one run's calls that serve the same purpose, such as its answers."""
-
-    name: str
-    total: int
-    done: int
-    failed: int
-    in_flight: int = 0
-
-    @property
-    def open(self) -> int:
-        """How many of its calls are unfinished."""
-        return self.total - self.done - self.failed
-
-
-@dataclass(slots=True)
 class Run:
     """A job, a build or a batch, as the ledger knows it."""
 
@@ -94,7 +78,7 @@ class Run:
     create_time: datetime
     end_time: datetime | None
     stages: list[Stage]
-    delays: list[Delay]
+    delays: list[JobDelay]
     warnings: list[str]
     unknown_options: list[str]  # those that it sets and this release does not know
     slowest_role: str = ""  # the participant whose endpoint holds it back, if one does
@@ -124,7 +108,7 @@ class Run:
     @property
     def drained(self) -> bool:
         """Whether every call that has been added so far is finished."""
-        return not any(stage.open for stage in self.stages)
+        return all(stage.done + stage.failed >= stage.total for stage in self.stages)
 
 
 @dataclass(slots=True)

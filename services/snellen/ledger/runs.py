@@ -10,10 +10,11 @@ from snellen.core.calls import Kind, NewCall, NewItem
 from snellen.core.errors import NotFound
 from snellen.ledger import calls, options, participants
 from snellen.ledger.delays import delays_of
-from snellen.ledger.records import Participant, Run, RunState, Stage
+from snellen.ledger.records import Participant, Run, RunState
 from snellen.platform import metrics
 from snellen.platform.broker import Wake
-from snellen.platform.database import Connection, Row, load_queries
+from snellen.platform.database import Connection, Database, Row, load_queries
+from snellen.v1.jobs_pb2 import Stage
 
 log = logging.getLogger(__name__)
 _SQL = load_queries(__file__)
@@ -64,7 +65,7 @@ async def create(
         await calls.add(connection, run_id, [NewItem(PROBE_POSITION, None, probes)])
 
 
-async def get_many(connection: Connection, run_ids: list[str]) -> dict[str, Run]:
+async def get_many(connection: Connection | Database, run_ids: list[str]) -> dict[str, Run]:
     """Return the runs by id. One that does not exist is left out."""
     return {row["id"]: _run_of(row) for row in await _SQL["get"].all(connection, ids=run_ids)}
 
@@ -84,7 +85,7 @@ def _run_of(row: Row) -> Run:
     return Run(**{name: value for name, value in (row | derived).items() if name in Run.__slots__})
 
 
-async def get(connection: Connection, run_id: str) -> Run:
+async def get(connection: Connection | Database, run_id: str) -> Run:
     """Return the run. It may have been deleted since its id was read, which raises NotFound."""
     if run := (await get_many(connection, [run_id])).get(run_id):
         return run
@@ -174,9 +175,9 @@ async def delete(connection: Connection, run_ids: list[str]) -> bool:
     return True
 
 
-async def set_waiting(connection: Connection, run_id: str, detail: str) -> None:
+async def set_waiting(database: Database, run_id: str, detail: str) -> None:
     """Record why the run's owner cannot go on, or "" once it can."""
-    await _SQL["set_waiting"].run(connection, id=run_id, detail=detail)
+    await _SQL["set_waiting"].run(database, id=run_id, detail=detail)
 
 
 async def hand_over(connection: Connection, run_id: str, owner: str) -> None:
@@ -184,7 +185,7 @@ async def hand_over(connection: Connection, run_id: str, owner: str) -> None:
     await _SQL["hand_over"].run(connection, id=run_id, owner=owner)
 
 
-async def set_horizon(connection: Connection, run_id: str, horizon: int) -> None:
+async def set_horizon(connection: Connection | Database, run_id: str, horizon: int) -> None:
     """Allow the calls at the positions below `horizon`. It never moves back."""
     await _SQL["set_horizon"].run(connection, id=run_id, horizon=horizon)
 
@@ -195,7 +196,7 @@ async def wakes(connection: Connection, run_id: str) -> list[Wake]:
     return [*await endpoint_wakes(connection, run_id), *(Wake(row["owner"], run_id) for row in rows)]
 
 
-async def endpoint_wakes(connection: Connection, run_id: str) -> list[Wake]:
+async def endpoint_wakes(connection: Connection | Database, run_id: str) -> list[Wake]:
     """Return the wake-ups for the endpoints at which the run has ready calls, to send after the commit."""
     rows = await _SQL["ready_endpoints"].all(connection, id=run_id)
     return [Wake(row["queue"], str(row["endpoint_id"])) for row in rows]

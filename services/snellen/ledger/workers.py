@@ -6,31 +6,18 @@ from collections import Counter
 from snellen.ledger import options
 from snellen.platform import metrics
 from snellen.platform.broker import Wake
-from snellen.platform.database import Connection, load_queries
+from snellen.platform.database import Connection, Database, load_queries
 
 log = logging.getLogger(__name__)
 _SQL = load_queries(__file__)
 
 
 async def renew(
-    connection: Connection,
-    worker_id: str,
-    *,
-    host: str,
-    queues: list[str],
-    hosted_endpoint: int | None,
-    seconds: float,
+    database: Database, worker_id: str, host: str, queues: list[str], hosted: int | None, seconds: float
 ) -> None:
-    """Extend the lease that all the worker's calls share, and record what it works on."""
-    await _SQL["renew"].run(
-        connection,
-        id=worker_id,
-        host=host,
-        queues=queues,
-        endpoint_id=hosted_endpoint,
-        seconds=seconds,
-        known_options=list(options.known()),
-    )
+    """Extend the lease that all the worker's calls share, and record its queues and its hosted endpoint."""
+    work = {"queues": queues, "endpoint_id": hosted, "known_options": list(options.known())}
+    await _SQL["renew"].run(database, id=worker_id, host=host, seconds=seconds, **work)
 
 
 async def retire(connection: Connection, worker_id: str, *, crashed: bool) -> None:
@@ -39,7 +26,7 @@ async def retire(connection: Connection, worker_id: str, *, crashed: bool) -> No
     await _SQL["release_orphans"].run(connection, crashes=int(crashed))
 
 
-async def due_work(connection: Connection, host: str, queues: list[str]) -> list[Wake]:
+async def due_work(connection: Connection | Database, host: str, queues: list[str]) -> list[Wake]:
     """Return a wake-up for each endpoint and each run that has work on these queues."""
     rows = await _SQL["due_work"].all(connection, host=host, queues=queues)
     return [Wake(row["queue"], row["target"]) for row in rows]

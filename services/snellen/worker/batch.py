@@ -9,7 +9,7 @@ import psycopg
 from snellen.core.calls import NewItem
 from snellen.core.errors import Unavailable
 from snellen.ledger import calls, quotas, runs
-from snellen.ledger.delays import Cause
+from snellen.ledger.delays import NO_WORKER
 from snellen.ledger.records import Participant, Run, RunState
 from snellen.platform.principal import Principal
 from snellen.worker.node import Node
@@ -51,11 +51,10 @@ async def _wait(node: Node, run_id: str) -> Run:
     while True:
         waited = loop.time() - start
         await asyncio.sleep(min(0.01 + waited / 20, 0.25))
-        async with node.database.connect() as connection:
-            run = await runs.get(connection, run_id)
+        run = await runs.get(node.database, run_id)
         if run.state != RunState.RUNNING:
             return run
-        lacks_worker = any(delay.cause == Cause.NO_WORKER for delay in run.delays)
+        lacks_worker = any(delay.cause == NO_WORKER for delay in run.delays)
         if lacks_worker and waited > node.settings.outage_seconds:
             raise Unavailable(run.waiting_for, "NO_LIVE_WORKER")
 

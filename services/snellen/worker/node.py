@@ -62,8 +62,7 @@ class Node:
         sealed = participant.sealed
         sessions = self.sessions
         if model.endpoint:
-            async with self.database.connect() as connection:
-                named, sealed = await endpoints.access(connection, participant.endpoint_id)
+            named, sealed = await endpoints.access(self.database, participant.endpoint_id)
             model.url = named.url
             # With a short timeout of its own, one job could make a shared endpoint look down for all.
             model.limits.timeout_seconds = named.limits.timeout_seconds
@@ -84,16 +83,10 @@ class Node:
             )
 
     async def renew_lease(self) -> None:
-        end = time.monotonic() + self.settings.lease_seconds
-        async with self.database.connect() as connection:
-            await workers.renew(
-                connection,
-                self.worker_id,
-                host=self.host,
-                queues=self.broker.queues,
-                hosted_endpoint=self.hosted_endpoint,
-                seconds=self.settings.lease_seconds,
-            )
+        seconds = self.settings.lease_seconds
+        end = time.monotonic() + seconds
+        queues = self.broker.queues
+        await workers.renew(self.database, self.worker_id, self.host, queues, self.hosted_endpoint, seconds)
         self.lease_end = end
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:

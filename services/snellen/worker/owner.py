@@ -51,22 +51,19 @@ class Owner:
             self._working_on.remove(run_id)
 
     async def _take_step(self, run_id: str) -> None:
-        async with self._node.database.connect() as connection:
-            run = (await runs.get_many(connection, [run_id])).get(run_id)
+        run = (await runs.get_many(self._node.database, [run_id])).get(run_id)
         if run is None or run.state != RunState.RUNNING or run.owner != self.queue or run.unknown_options:
             return
         await self._step(self._node, run)
         if run.detail:
-            async with self._node.database.connect() as connection:
-                await runs.set_waiting(connection, run_id, "")
+            await runs.set_waiting(self._node.database, run_id, "")
 
     async def _record_error(self, run_id: str, error: SnellenError) -> None:
         """Make the run wait if the error will pass, and fail it otherwise."""
-        if is_passing(error):
-            log.warning("%s has to wait: %s", run_id, error)
         with suppress(psycopg.OperationalError):
-            async with self._node.database.connect() as connection:
-                if is_passing(error):
-                    await runs.set_waiting(connection, run_id, str(error))
-                else:
+            if is_passing(error):
+                log.warning("%s has to wait: %s", run_id, error)
+                await runs.set_waiting(self._node.database, run_id, str(error))
+            else:
+                async with self._node.database.connect() as connection:
                     await runs.end(connection, run_id, RunState.FAILED, error.reason.lower(), str(error))

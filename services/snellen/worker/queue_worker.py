@@ -134,8 +134,7 @@ class QueueWorker:
         if not keys:
             return {}
         try:
-            async with self.node.database.connect() as connection:
-                return await ledger_calls.cached(connection, keys)
+            return await ledger_calls.cached(self.node.database, keys)
         except Exception as error:
             if is_outage(error):
                 raise
@@ -147,8 +146,7 @@ class QueueWorker:
         key = (participant_id, version)
         if caller := self._callers.get(key):
             return caller
-        async with self.node.database.connect() as connection:
-            participant, tenant = await participants.with_tenant(connection, participant_id)
+        participant, tenant = await participants.with_tenant(self.node.database, participant_id)
         backend = await self.node.backend(tenant, participant)
         caller = Caller(tenant, participant, backend, self.node.pictures, self.node.settings.outage_seconds)
         self._callers[key] = caller
@@ -181,8 +179,7 @@ class QueueWorker:
 
     async def _save_partial(self, claim: Claim, text: str) -> None:
         with suppress(psycopg.Error):  # the whole answer follows in any case
-            async with self.node.database.connect() as connection:
-                await ledger_calls.save_partial(connection, claim.run_id, text)
+            await ledger_calls.save_partial(self.node.database, claim.run_id, text)
 
     def _fetch_soon(self, caller: Caller, claim: Claim) -> None:
         """Fetch images a little later, so that the requests go out first and the fetches make a batch."""
