@@ -7,6 +7,8 @@ NEW_LIMIT_NAME = "max_completion_tokens"
 NO_SYSTEM_ROLE = "no_system_role"
 STREAMS = "streams"
 ONLY_BATCHES = "only_batches"
+EDITED = "edited"
+SOURCE = "source:"  # followed by the hash of the source of a function that has answered
 WITHOUT = "without:"  # followed by the name of a field of the request
 LIMIT = "limit:"  # followed by a token limit, lower than the default of an API that demands one
 ANSWERS_AS = "answers_as:"  # followed by the model that its first reply named, or by nothing if as asked
@@ -20,11 +22,14 @@ _DESCRIPTIONS = {
     NO_SYSTEM_ROLE: "refused a system message, so the system prompt was put before the instruction",
     STREAMS: "refused requests that do not stream, so its replies were streamed",
     ONLY_BATCHES: "takes only batches, so it was not probed",
+    EDITED: "is a function that was edited during the job, so its answers come from more than one version",
 }
 
 
 def describe_adaptation(word: str) -> str:
     """Return the rest of a sentence that begins "The endpoint", or nothing if there is nothing to tell."""
+    if word.startswith(SOURCE):
+        return ""
     if word.startswith(ANSWERS_AS):
         name = word.removeprefix(ANSWERS_AS)
         return f"answers as {name}, which is not the name that it was asked for" if name else ""

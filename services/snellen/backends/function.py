@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from subprocess import PIPE
 
+from snellen.backends.adaptations import EDITED, SOURCE
 from snellen.backends.base import Backend
 from snellen.backends.connections import Sessions
 from snellen.backends.remote.apis.chat import ChatApi
@@ -18,6 +19,7 @@ from snellen.backends.remote.json_body import JsonBody
 from snellen.core import limits
 from snellen.core.chat import Blame, Fault, Outcome, Prompt, Reply
 from snellen.core.errors import InvalidArgument
+from snellen.core.isolation import source_version
 from snellen.core.text import storable, strip_reasoning, visible
 from snellen.v1.model_pb2 import Model
 
@@ -30,6 +32,7 @@ class FunctionBackend(Backend):
         super().__init__(model, sessions, adaptations)
         self._starting = asyncio.Lock()
         self._process: asyncio.subprocess.Process | None = None
+        self._version = ""  # of the source that the process has loaded
         self._folder = tempfile.mkdtemp(prefix="snellen-")  # for its owner only
         weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
 
@@ -69,26 +72,27 @@ class FunctionBackend(Backend):
         ]
         path = self.model.credentials.function_socket or await self._start()
         process = self._process
+        version = self._version
         seconds = self.model.limits.timeout_seconds or None
         try:
             reply = json.loads(await asyncio.wait_for(_exchange(path, bytes(JsonBody(messages))), seconds))
         except TimeoutError:
             raise Fault(Blame.ITEM, "function_timeout", f"it did not return in {seconds:g} s") from None
         except (OSError, ValueError):
-            if process:
-                with suppress(TimeoutError):  # so that the next call finds it ended, and starts another
-                    await asyncio.wait_for(process.wait(), 5)
-                raise Fault(
-                    Blame.TRANSIENT, "function_crashed", "its process ended during the call"
-                ) from None
-            raise Fault(
-                Blame.ENDPOINT, "function_gone", "the program that has the function has gone"
-            ) from None
+            if not process:
+                detail = "the program that has the function has gone"
+                raise Fault(Blame.ENDPOINT, "function_gone", detail) from None
+            with suppress(TimeoutError):  # so that the next call finds it ended, and starts another
+                await asyncio.wait_for(process.wait(), 5)
+            raise Fault(Blame.TRANSIENT, "function_crashed", "its process ended during the call") from None
         if "error" in reply:
             raise Fault(Blame.ITEM, "function_failed", reply["error"])
         text = strip_reasoning(storable(reply["result"]), self.reasoning_tags)
         if len(text) > limits.ANSWER_CHARS:
             raise Fault(Blame.ITEM, "function_failed", f"it returned over {limits.ANSWER_CHARS:,} characters")
+        self.adaptations |= {SOURCE + version}
+        if sum(word.startswith(SOURCE) for word in self.adaptations) > 1:
+            self.adaptations |= {EDITED}
         return Reply(text) if visible(text).strip() else Reply("", Outcome.EMPTY)
 
     async def _start(self) -> str:
@@ -96,6 +100,7 @@ class FunctionBackend(Backend):
         async with self._starting:
             path = f"{self._folder}/socket"
             if self._process is None or self._process.returncode is not None:
+                self._version = await asyncio.to_thread(source_version, self.model.function)
                 program = (sys.executable, "-P", "-u", "-m", "snellen.core.function_server")
                 self._process = await asyncio.create_subprocess_exec(
                     *program, self.model.function, path, stdin=PIPE, stdout=PIPE, start_new_session=True

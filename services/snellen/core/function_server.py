@@ -14,8 +14,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
-from snellen.core.isolation_child import _failure as failure_of
-from snellen.core.isolation_child import _load as load
+from snellen.core.isolation_child import failure_of, load
 
 Answer = Callable[[list[dict[str, Any]]], Any]
 _IDLE_SECONDS = 30  # after which a process ends, and frees whatever its function has loaded

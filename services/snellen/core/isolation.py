@@ -4,19 +4,22 @@ A thread cannot be stopped, and SymPy or a team's scorer may compute for ever, o
 killed. Each call takes an idle child or starts a new one, so only `Turns` decides how many run at once.
 """
 
+import ast
 import asyncio
 import atexit
+import hashlib
 import json
 import os
 import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from multiprocessing import Pipe
+from pathlib import Path
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -58,6 +61,45 @@ class Isolated:
     def load(self) -> None:
         """Load the function ahead of its first call. Raise `IsolatedError` if that fails."""
         _keep_idle(_take_idle(self) or _Child(self))
+
+
+def source_version(target: str) -> str:
+    """Return a hash of the source of "FILE.py:NAME", or "" if the target names no file that can be read."""
+    place = target.rpartition(":")[0]
+    with suppress(OSError):
+        if place.endswith(".py"):
+            sources = [file.read_bytes() for file in source_files(Path(place).resolve())]
+            return hashlib.sha256(b"\0".join(sources)).hexdigest()[:16]
+    return ""
+
+
+def source_files(script: Path) -> list[Path]:
+    """Return a script and the Python files that it imports from beside it, directly or not.
+
+    The standard library's `modulefinder` crashes on a folder that has no __init__.py.
+    """
+    found = [script]
+    for importer in found:  # which grows meanwhile
+        with suppress(SyntaxError, ValueError):  # that is for the import to report
+            for module in _imported(importer, script.parent):
+                files = (module / "__init__.py", module.with_suffix(".py"))
+                found += [file for file in files if file not in found and file.is_file()]
+    return sorted(found)
+
+
+def _imported(importer: Path, root: Path) -> Iterator[Path]:
+    """Yield where each module or package that a file imports would be, if it is under `root`."""
+    for node in ast.walk(ast.parse(importer.read_bytes())):
+        if not isinstance(node, ast.Import | ast.ImportFrom):
+            continue
+        start = root
+        package = []
+        if isinstance(node, ast.ImportFrom):
+            start = importer.parents[: node.level][-1] if node.level else root
+            package = node.module.split(".") if node.module else []
+        for alias in node.names:
+            parts = [*package, *alias.name.split(".")]
+            yield from (start.joinpath(*parts[:depth]) for depth in range(1, len(parts) + 1))
 
 
 class Turns:

@@ -1,6 +1,5 @@
 """The process behind `isolation.py`. It loads one function, and calls it until its pipe closes."""
 
-import asyncio
 import importlib.util
 import json
 import os
@@ -12,6 +11,7 @@ import sys
 import traceback
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from functools import cache
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ _LONGEST_ERROR = 2_000
 _GRACE_SECONDS = 5
 
 
-def _load(target: str) -> Callable[..., object]:
+def load(target: str) -> Callable[..., object]:
     place, _, name = target.rpartition(":")
     if not place.endswith(".py"):
         function = pkgutil.resolve_name(target)
@@ -45,7 +45,7 @@ def plain_value(value: Any) -> object:
     raise TypeError(f"it returned a {type(value).__name__}, which is not JSON")
 
 
-def _failure(error: BaseException, target: str) -> bytes:
+def failure_of(error: BaseException, target: str) -> bytes:
     """Describe an exception, with the last line of the function's own file that it passed through."""
     file = Path(target.rpartition(":")[0]).name
     frames = traceback.extract_tb(error.__traceback__)
@@ -55,7 +55,7 @@ def _failure(error: BaseException, target: str) -> bytes:
 
 
 def relay(file: str) -> Callable[..., object]:
-    """Return a stand-in for a client's function, which answers on the socket beside this file."""
+    """Return a stand-in for a notebook's scorer, which answers on the socket beside this file."""
 
     def call(*arguments: object) -> object:
         with socket.socket(socket.AF_UNIX) as connection:
@@ -70,6 +70,14 @@ def relay(file: str) -> Callable[..., object]:
     return call
 
 
+@cache
+def _runner() -> Any:
+    """Return the one loop for all calls, since an async client stays bound to its first."""
+    import asyncio  # most functions need none, and it adds half to the time that a child takes to start
+
+    return asyncio.Runner()
+
+
 def _set_timers(cpu_seconds: float, seconds: float) -> None:
     # Nothing handles these signals, so the kernel ends this process, even if its parent is gone.
     signal.setitimer(signal.ITIMER_PROF, cpu_seconds)
@@ -82,22 +90,21 @@ def serve(pipe: Connection) -> None:
         with suppress(ValueError, OSError):  # macOS does not enforce this limit, and may refuse it
             resource.setrlimit(resource.RLIMIT_AS, (memory, memory))
     try:
-        function = _load(settings["target"])
+        function = load(settings["target"])
     except BaseException as error:
-        pipe.send_bytes(_failure(error, settings["target"]))
+        pipe.send_bytes(failure_of(error, settings["target"]))
         return
     pipe.send_bytes(b"{}")
-    runner = asyncio.Runner()  # one loop for all calls, since an async client stays bound to its first
     while True:
         arguments = json.loads(pipe.recv_bytes())
         _set_timers(settings["cpu_seconds"], settings["seconds"] + _GRACE_SECONDS)
         try:
             result = function(*arguments)
             if isinstance(result, Coroutine):
-                result = runner.run(result)
+                result = _runner().run(result)
             reply = json.dumps({"result": result}, default=plain_value).encode()
         except BaseException as error:  # sys.exit() too
-            reply = _failure(error, settings["target"])
+            reply = failure_of(error, settings["target"])
         _set_timers(0, 0)
         pipe.send_bytes(reply)
 

@@ -34,8 +34,8 @@ async def repeated(
     row = await find.first(connection, tenant=tenant, request_id=request_id)
     if row and row["request_hash"] != request_hash:
         raise AlreadyExists(
-            f"The request id {request_id!r} made {row['id']}, with other arguments or another revision "
-            "of the benchmark. Use a new id for a new job.",
+            f"The request id {request_id!r} made {row['id']}, with other arguments, other code or another "
+            "revision of the benchmark. Use a new id for a new job.",
             "REQUEST_ID_REUSED",
         )
     return str(row["id"]) if row else None

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from snellen.core.isolation import RUNS_AT_ONCE, Isolated, IsolatedError, Turns
+from snellen.core.isolation import RUNS_AT_ONCE, Isolated, IsolatedError, Turns, source_files, source_version
 
 SOURCE = """\
 import array, os, sys, time
@@ -101,3 +101,21 @@ async def test_slow_work_holds_up_only_its_own_run_and_tenant():
     finally:
         release.set()
         await asyncio.gather(*slow)
+
+
+def test_a_version_follows_every_file_that_is_imported_from_beside_the_script(tmp_path):
+    imported = {
+        "agent.py": "import json, kit.tools\ndef answer(messages):\n    from plain import words",
+        "kit/__init__.py": "",
+        "kit/broken.py": "def (",
+        "kit/tools.py": "from . import broken\nfrom ...... import nothing\nimport agent",
+        "plain/words.py": "",  # in a folder with no __init__.py
+    }
+    for name, source in (imported | {"unused.py": ""}).items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(source)
+    assert source_files(tmp_path / "agent.py") == [tmp_path / name for name in imported]
+    before = source_version(f"{tmp_path}/agent.py:answer")
+    (tmp_path / "plain/words.py").write_text("YES = 1")
+    assert source_version(f"{tmp_path}/agent.py:answer") not in (before, "")
+    assert [source_version(target) for target in ("", "brevity", f"{tmp_path}/gone.py:answer")] == [""] * 3
