@@ -74,7 +74,7 @@ _GROUPS = (
     ("benchmark", "benchmarks.benchmark", "import_benchmark list_benchmarks show set_defaults delete check"),
     ("benchmark", "benchmarks.audit", "audit trim"),
     ("benchmark", "benchmarks.benchmark_build", "build refresh curate"),
-    ("benchmark", "benchmarks.benchmark_diff", "diff"),
+    ("benchmark", "benchmarks.benchmark", "diff"),
     ("arena", "ratings.arena", "set_settings import_votes show add remove rankings export"),
     ("arena", "ratings.arena", "voters exclude delete sample agreement"),
     ("build", "benchmarks.build", "list_builds import_sheet continue_build show watch export"),

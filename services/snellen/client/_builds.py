@@ -7,10 +7,9 @@ from snellen.client import _uploads
 from snellen.client._base import AnyPath, Calls, new_request_id
 from snellen.core.errors import FailedPrecondition, InvalidArgument
 from snellen.formats.benchmarks import folders
-from snellen.formats.benchmarks.reader import ItemRow
+from snellen.formats.problems import Problems
 from snellen.formats.sheets import review_sheets
 from snellen.v1 import builds_pb2 as pb
-from snellen.v1 import rubrics_pb2
 
 
 class Builds(Calls):
@@ -30,42 +29,12 @@ class Builds(Calls):
         found = folders.Folder(Path(folder), [Path(each) for each in (captions, fields) if each])
         trusted = folders.read_captions(Path(captions), found) if captions else {}
         known = folders.read_fields(Path(fields), found, templates or {}, easy_wrong) if fields else {}
-
-        def rows() -> Iterator[ItemRow]:
-            for name in found.files:
-                item = rubrics_pb2.Item(id=name, instruction=instruction, rubrics=known.get(name))
-                item.domain = name.partition("/")[0] if "/" in name else ""
-                if name in trusted:
-                    item.reference_answers[review_sheets.GOLDEN] = trusted[name]
-                if (data := found.read(name)) is not None:
-                    yield ItemRow(name, item, [data])
-
-        request = rubrics_pb2.CreateImportRequest(benchmark="staged", request_id=new_request_id())
-        staged = pb.StagedImages(import_id=self._call(self._channel.rubrics.CreateImport, request).id)
-        self._add(staged, found, rows())
-        if not staged.item_count:
+        import_id = _uploads.begin_import(self._channel, "staged")
+        rows = _uploads.put_images(self._channel, found.rows(instruction, trusted, known), found.skip)
+        count = _uploads.add_items(self._channel, import_id, rows, Problems())
+        if not count:
             raise InvalidArgument(f"No image can be read. {found.unread[-1].name}: {found.unread[-1].reason}")
-        staged.unread.extend(found.unread)
-        return staged
-
-    def _add(self, staged: pb.StagedImages, folder: folders.Folder, rows: Iterable[ItemRow]) -> None:
-        firsts: dict[str, str] = {}
-        for batch in _uploads.batches(rows, lambda row: row.item.ByteSize() + len(row.images[0])):
-            refused = _uploads.put_images(self._channel, batch)
-            items = []
-            for item in (row.item for row in batch):
-                if why := refused.get(item.images[0]):
-                    folder.skip(item.id, f"{why[0].upper()}{why[1:]}.")
-                elif (first := firsts.setdefault(item.images[0], item.id)) != item.id:
-                    folder.skip(item.id, f"It is a copy of {first}.")
-                else:
-                    items.append(item)
-            added = rubrics_pb2.AddItemsRequest(
-                import_id=staged.import_id, offset=staged.item_count, items=items
-            )
-            for problem in self._call(self._channel.rubrics.AddItems, added).problems:
-                raise InvalidArgument(f"{items[problem.position - staged.item_count].id}: {problem.problem}")
-            staged.item_count += len(items)
+        return pb.StagedImages(import_id=import_id, item_count=count, unread=found.unread)
 
     def create(self, spec: pb.BuildSpec, *, request_id: str = "") -> pb.Build:
         """Create a build and return at once. The same `request_id`, spec and images return the same one."""
@@ -94,9 +63,8 @@ class Builds(Calls):
         return self._call(self._channel.builds.CancelBuild, pb.CancelBuildRequest(build=build))
 
     def retry(self, build: str, *, max_cost: float | None = None) -> pb.Build:
-        return self._call(
-            self._channel.builds.RetryBuild, pb.RetryBuildRequest(build=build, max_cost=max_cost)
-        )
+        request = pb.RetryBuildRequest(build=build, max_cost=max_cost)
+        return self._call(self._channel.builds.RetryBuild, request)
 
     def delete(self, build: str) -> None:
         self._call(self._channel.builds.DeleteBuild, pb.DeleteBuildRequest(build=build))

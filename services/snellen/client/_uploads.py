@@ -11,11 +11,9 @@ from snellen.client._channel import Channel
 from snellen.core import limits
 from snellen.formats import image_files
 from snellen.formats.answers.answer_ids import ItemKey
-from snellen.formats.benchmarks.known_answers import counted_kinds
 from snellen.formats.benchmarks.read_options import ReadOptions
-from snellen.formats.benchmarks.reader import BenchmarkReader, ItemRow, read_benchmark
-from snellen.formats.benchmarks.sources import Source, is_source, needs_import
-from snellen.formats.notes import WARNING, Notes
+from snellen.formats.benchmarks.sources import ItemRow, Source, is_source, needs_import
+from snellen.formats.notes import WARNING, Notes, counted_kinds
 from snellen.formats.problems import Problems
 from snellen.methods.columns import columns_of
 from snellen.v1 import jobs_pb2, rubrics_pb2
@@ -50,21 +48,16 @@ def import_benchmark(
     on_note: Callable[[str], None] | None = None,
 ) -> rubrics_pb2.Benchmark:
     """Upload a benchmark. After a bad row it goes on to find the others, but commits nothing."""
+    # The reader is imported late, here and below, since it would slow every command's start.
+    from snellen.formats.benchmarks.reader import BenchmarkReader
+
     problems = Problems()
     notes = Notes()
-    request = rubrics_pb2.CreateImportRequest(benchmark=name, request_id=new_request_id())
-    import_id = channel.call(channel.rubrics.CreateImport, request).id
-    count = 0
+    import_id = begin_import(channel, name)
     with ExitStack() as stack:
         reader = BenchmarkReader(source, problems, options, notes, stack)
-        for sound in batches(_with_images_put(channel, reader.items(), problems, on_progress), _size_of_row):
-            added = rubrics_pb2.AddItemsRequest(
-                import_id=import_id, offset=count, items=[row.item for row in sound]
-            )
-            for problem in channel.call(channel.rubrics.AddItems, added).problems:
-                problems.add(sound[problem.position - count].place, problem.problem)
-            count += len(sound)
-    problems.raise_any()
+        rows = put_images(channel, reader.items(), problems.add, on_progress)
+        count = add_items(channel, import_id, rows, problems)
     commit = rubrics_pb2.CommitImportRequest(import_id=import_id, item_count=count, recipe=reader.rules())
     benchmark = channel.call(channel.rubrics.CommitImport, commit)
     if kinds := benchmark.revision.answer_kinds:
@@ -83,23 +76,48 @@ def fetch_recipe(channel: Channel, name: str) -> None:
         import_benchmark(channel, name, name)
 
 
-def _size_of_row(row: ItemRow) -> int:
-    return row.item.ByteSize() + sum(map(len, row.images))
+def begin_import(channel: Channel, name: str) -> str:
+    request = rubrics_pb2.CreateImportRequest(benchmark=name, request_id=new_request_id())
+    return channel.call(channel.rubrics.CreateImport, request).id
 
 
-def _with_images_put(
-    channel: Channel, rows: Iterable[ItemRow], problems: Problems, on_progress: Callable[[int], None] | None
-) -> Iterator[ItemRow]:
-    """Upload the rows' images. Yield each row none of whose images was refused, without their bytes."""
+def add_items(channel: Channel, import_id: str, rows: Iterable[ItemRow], problems: Problems) -> int:
+    """Stage the rows' items and return their count. At the end, raise if there are any problems."""
     count = 0
-    for batch in batches(rows, _size_of_row):
-        refused = put_images(channel, batch)
+    for batch in batches(rows, lambda row: row.item.ByteSize()):
+        items = [row.item for row in batch]
+        request = rubrics_pb2.AddItemsRequest(import_id=import_id, offset=count, items=items)
+        for problem in channel.call(channel.rubrics.AddItems, request).problems:
+            problems.add(batch[problem.position - count].place, problem.problem)
+        count += len(batch)
+    problems.raise_any()
+    return count
+
+
+def put_images(
+    channel: Channel,
+    rows: Iterable[ItemRow],
+    refuse: Callable[[str, str], None],
+    on_progress: Callable[[int], None] | None = None,
+) -> Iterator[ItemRow]:
+    """Upload the rows' images, and yield the rows with their hashes in place of their bytes.
+
+    A row with a bad image is left out, and `refuse` gets its place and the cause.
+    """
+    count = 0
+    for batch in batches(rows, lambda row: row.item.ByteSize() + sum(map(len, row.images))):
+        files: dict[str, bytes] = {}
+        for row in batch:
+            row.item.images.extend(map(image_files.hash_of, row.images))
+            files.update(zip(row.item.images, row.images, strict=True))
+            row.images.clear()
+        refused = _put_missing(channel, files)
+        del files  # or it would be held while the next batch is read
         for row in batch:
             for number, sha in enumerate(row.item.images, 1):
                 if sha in refused:
-                    which = f"image {number}: " if len(row.images) > 1 else ""
-                    problems.add(row.place, which + refused[sha])
-            row.images.clear()
+                    which = f"image {number}: " if len(row.item.images) > 1 else ""
+                    refuse(row.place, which + refused[sha])
             if refused.keys().isdisjoint(row.item.images):
                 count += 1
                 yield row
@@ -107,22 +125,12 @@ def _with_images_put(
             on_progress(count)
 
 
-def put_images(channel: Channel, rows: Sequence[ItemRow]) -> dict[str, str]:
-    """Upload the images that the server lacks, and name each item's by their hashes.
-
-    Returns why any of them was refused, by hash.
-    """
-    files: dict[str, bytes] = {}
-    for row in rows:
-        for data in row.images:
-            sha = image_files.hash_of(data)
-            row.item.images.append(sha)
-            files[sha] = data
+def _put_missing(channel: Channel, files: dict[str, bytes]) -> dict[str, str]:
+    """Upload the images that the server lacks, and return why any of them was refused, by hash."""
     refused: dict[str, str] = {}
     for hashes in batches(files, lambda sha: len(files[sha])):
         request = rubrics_pb2.FindMissingImagesRequest(sha256=hashes)
-        missing = channel.call(channel.rubrics.FindMissingImages, request).sha256
-        if missing:
+        if missing := channel.call(channel.rubrics.FindMissingImages, request).sha256:
             put = rubrics_pb2.PutImagesRequest(images=[files[sha] for sha in missing])
             results = channel.call(channel.rubrics.PutImages, put).results
             refused |= {result.sha256: result.problem for result in results if result.problem}
@@ -132,6 +140,8 @@ def put_images(channel: Channel, rows: Sequence[ItemRow]) -> dict[str, str]:
 def item_keys(channel: Channel, benchmark: str, options: ReadOptions | None) -> Iterator[ItemKey]:
     """Yield what answers may know each item by. Only a file has the names of its images."""
     if is_source(benchmark):
+        from snellen.formats.benchmarks.reader import read_benchmark
+
         for row in read_benchmark(benchmark, Problems(), options, with_images=False):
             yield _key(row.item, row.image_path)
         return

@@ -1,6 +1,6 @@
 """What a reader has to tell the user about a file that it could read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 WARNING = "Warning: "
 _MOST_NOTES = 100
@@ -34,3 +34,9 @@ def listed(names: Iterable[str]) -> str:
     if len(every) > _MOST_NAMES:
         return f"{shown} and {len(every) - _MOST_NAMES:,} more"
     return shown
+
+
+def counted_kinds(counts: Mapping[str, int]) -> str:
+    """Word a revision's `answer_kinds`, as in "190 choice, 112 number"."""
+    commonest_first = sorted(counts, key=lambda kind: (-counts[kind], kind))
+    return ", ".join(f"{counts[kind]:,} {kind}" for kind in commonest_first)

@@ -38,6 +38,11 @@ def review_of(build: pb.Build) -> str:
     return pb.ReviewKind.Name(build.review).removeprefix("REVIEW_KIND_").lower()
 
 
+def shortened(reference: str) -> str:
+    """Return NAME@REVISION with as much of the revision as a person needs."""
+    return reference[: reference.index("@") + 13]
+
+
 def outcome(build: pb.Build) -> list[str]:
     """Return what a build has come to or waits for, in sentences."""
     lines = [f"Warning: {warning}" for warning in build.warnings] + [build.waiting_for, build.error.detail]
@@ -65,8 +70,7 @@ def outcome(build: pb.Build) -> list[str]:
 def _published(build: pb.Build) -> str:
     if not build.published:
         return "There was nothing to publish."
-    references = (reference.partition("@") for reference in build.published)
-    names = " and ".join(f"{name}@{revision[:12]}" for name, _, revision in references)
+    names = " and ".join(map(shortened, build.published))
     content = how_many(build.item_count, "item")
     if build.spec.HasField("refresh"):
         content = f"{how_many(build.rubric_count, 'new rubric')} on {content}"

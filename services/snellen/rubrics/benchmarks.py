@@ -9,7 +9,7 @@ from snellen.core.messages import from_dict, from_row
 from snellen.methods.plans import input_for
 from snellen.platform.database import Connection, Row
 from snellen.platform.item_filters import Selection
-from snellen.platform.principal import OPERATOR, Principal
+from snellen.platform.principal import OPERATOR, SERVICE, Principal
 from snellen.rubrics.store import SQL
 from snellen.v1 import rubrics_pb2 as pb
 from snellen.v1.jobs_pb2 import JobSpec
@@ -89,13 +89,18 @@ async def list_items(
     who.refuse_hidden(benchmark["visibility"] == "hidden", "read its items")
     where = {"tenant": benchmark["tenant"], "revision": revision}
     if request.HasField("filter"):
-        return await _filtered_page(connection, where, request)
-    size = paging.page_size(request.page_size)
-    after = paging.read_number(request.page_token, revision, -1)
-    rows = await _item_rows(connection, where, request.item_ids, after, size + 1)
-    page = _page([row["item"] for row in rows[:size]], revision)
-    token = paging.make_token(rows[len(page) - 1]["position"], revision) if len(rows) > len(page) else ""
-    return pb.ListItemsResponse(items=page, next_page_token=token)
+        response = await _filtered_page(connection, where, request)
+    else:
+        size = paging.page_size(request.page_size)
+        after = paging.read_number(request.page_token, revision, -1)
+        rows = await _item_rows(connection, where, request.item_ids, after, size + 1)
+        page = _page([row["item"] for row in rows[:size]])
+        token = paging.make_token(rows[len(page) - 1]["position"], revision) if len(rows) > len(page) else ""
+        response = pb.ListItemsResponse(items=page, next_page_token=token)
+    if who.key_role != SERVICE:  # a service hashes what its own job asks
+        for item in response.items:
+            item.input_hash = input_for(item, revision, JobSpec())["input_hash"]
+    return response
 
 
 async def _filtered_page(
@@ -117,7 +122,7 @@ async def _filtered_page(
                 _offer(selection, row["item"])
             after = rows[-1]["position"]
         found = selection.page
-    page = _page(found, revision.id)
+    page = _page(found)
     token = selection.token_after(len(page))
     return pb.ListItemsResponse(items=page, counts=selection.counts(), next_page_token=token)
 
@@ -129,12 +134,9 @@ async def _item_rows(
     return await query.all(connection, ids=list(set(ids)), after=after, limit=limit, **where)
 
 
-def _page(stored: list[Row], revision: str) -> Sequence[pb.Item]:
+def _page(stored: list[Row]) -> Sequence[pb.Item]:
     # The constructor is ten times as fast as reading JSON, and the same for an item's types.
-    page = paging.fitting([pb.Item(**fields) for fields in stored], pb.Item.ByteSize)
-    for item in page:
-        item.input_hash = input_for(item, revision, JobSpec())["input_hash"]
-    return page
+    return paging.fitting([pb.Item(**fields) for fields in stored], pb.Item.ByteSize)
 
 
 def _offer(selection: Selection[Row], item: Row) -> None:

@@ -1,5 +1,6 @@
-"""`snellen benchmark`: importing, listing, setting up, checking and deleting benchmarks."""
+"""`snellen benchmark`: importing, listing, setting up, checking, comparing and deleting benchmarks."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -8,15 +9,17 @@ import typer
 from snellen.cli.benchmarks.benchmark_check import print_check
 from snellen.cli.common import output
 from snellen.cli.common.connect import SAMPLE, connect, import_source, stored_benchmark
-from snellen.cli.common.tables import print_sections
+from snellen.cli.common.tables import print_line, print_sections
 from snellen.cli.flags import options
 from snellen.cli.flags.file_options import FileOptions
 from snellen.cli.flags.option_sets import with_options
 from snellen.cli.flags.options import BenchmarkArgument, Json
-from snellen.formats.benchmarks.known_answers import counted_kinds
+from snellen.formats.notes import counted_kinds
 from snellen.formats.ratings.leaderboards import read_leaderboard
+from snellen.reports.builds import shortened
 from snellen.reports.layout import Section
 from snellen.v1 import rubrics_pb2 as pb
+from snellen.v1.builds_pb2 import DiffRevisionsResponse, RubricEdit
 
 Visibility = Literal["private", "published", "hidden"]
 
@@ -175,3 +178,56 @@ def check(
     with connect() as client:
         found = client.check_benchmark(benchmark, protocol_id=protocol, human_ratings=ratings)
     output.show(found, json, lambda: print_check(found))
+
+
+def diff(
+    benchmark: BenchmarkArgument,
+    after: Annotated[
+        str, typer.Argument(metavar="AFTER", help="The later one. Without it, BENCHMARK is the later one.")
+    ] = "",
+    json: Json = False,
+) -> None:
+    """Compare two revisions, or one with the revision before it.
+
+    Example: snellen benchmark diff invoices@3f9a1c0b invoices
+    """
+    with connect() as client:
+        found = client.builds.diff(after or benchmark, before=benchmark if after else "")
+    output.show(found, json, lambda: _print_diff(found))
+
+
+def _print_diff(found: DiffRevisionsResponse) -> None:
+    for change in found.changes:
+        print_line(f"{change.item_id}: {change.change} {', '.join(change.fields)}".rstrip(), "bold")
+        for edit in change.rubrics:
+            _print_edit(edit)
+    span = f"From {shortened(found.before)} to {shortened(found.after)}:"
+    if not found.changes:
+        print_line(f"{span} no change.")
+        return
+    print_line(span)
+    items = Counter(change.change for change in found.changes)
+    rubrics = Counter(_kind_of(edit) for change in found.changes for edit in change.rubrics)
+    for what, counts in (("Items", items), ("Rubrics", rubrics)):
+        listed = ", ".join(f"{counts[kind]:,} {kind}" for kind in ("added", "removed", "changed"))
+        print_line(f"{what}: {listed}.")
+
+
+def _print_edit(edit: RubricEdit) -> None:
+    before = edit.before
+    after = edit.after
+    if before.text == after.text:
+        fields = before.DESCRIPTOR.fields_by_name
+        names = [name for name in fields if getattr(before, name) != getattr(after, name)]
+        print_line(f"  ~ {after.id}: another {' and '.join(names)}")
+        return
+    if before.id:
+        print_line(f"  - {before.id}: {before.text}", "red")
+    if after.id:
+        print_line(f"  + {after.id}: {after.text}", "green")
+
+
+def _kind_of(edit: RubricEdit) -> str:
+    if not edit.before.id:
+        return "added"
+    return "changed" if edit.after.id else "removed"

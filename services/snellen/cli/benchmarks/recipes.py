@@ -7,7 +7,8 @@ import typer
 
 from snellen.cli.common.tables import print_sections
 from snellen.cli.flags.options import Json
-from snellen.formats.benchmarks.recipe import load_recipe, path_of, shipped_names
+from snellen.formats.benchmarks.recipe import load_recipe, path_of
+from snellen.formats.benchmarks.sources import shipped_names
 from snellen.reports.layout import Section
 
 

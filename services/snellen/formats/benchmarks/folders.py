@@ -3,20 +3,26 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path, PurePosixPath
+from typing import TypeVar
 
 from snellen.core import limits
 from snellen.core.errors import InvalidArgument
 from snellen.core.names import clean_name
 from snellen.core.text import storable
-from snellen.formats.benchmarks.image_cells import IMAGE_SUFFIXES
+from snellen.formats.benchmarks.image_cells import IMAGE_SUFFIXES, read_file
+from snellen.formats.benchmarks.sources import ItemRow
+from snellen.formats.image_files import hash_of
 from snellen.formats.problems import BadCell, Problems
+from snellen.formats.sheets.review_sheets import GOLDEN
 from snellen.formats.tables.cells import ID, IMAGE, column, first, show, to_id, to_text
 from snellen.formats.tables.reader import read_rows, snake_case
 from snellen.v1 import rubrics_pb2 as pb
 from snellen.v1.builds_pb2 import Domain, UnreadFile
 
+T = TypeVar("T")
+Cells = dict[str, object]
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini")
 _FILE = (*IMAGE, "file", "path", *ID)
 _CAPTION = ("caption", "golden_caption", "golden", "description", "text")
@@ -45,7 +51,7 @@ class Folder:
             if file.suffix.lower() in IMAGE_SUFFIXES:
                 self.files[name] = file
             else:
-                self.skip(name, "It is not named as a JPEG, PNG, WebP, AVIF, GIF, BMP, TIFF or PDF file.")
+                self.skip(name, "it is not named as a JPEG, PNG, WebP, AVIF, GIF, BMP, TIFF or PDF file")
             if len(self.files) + len(self.unread) > limits.BUILD_ITEMS:
                 raise InvalidArgument(f"{path} is over the limit of {limits.BUILD_ITEMS:,} files.")
         if not self.files:
@@ -56,21 +62,26 @@ class Folder:
             for spelling in (inner, inner.with_suffix(""), inner.name, inner.stem):
                 self._spellings[str(spelling)].add(name)
 
-    def skip(self, name: str, reason: str) -> None:
-        self.unread.append(UnreadFile(name=name, reason=reason))
+    def skip(self, name: str, cause: str) -> None:
+        self.unread.append(UnreadFile(name=name, reason=f"{cause[0].upper()}{cause[1:]}."))
 
-    def read(self, name: str) -> bytes | None:
-        """Return the image's bytes, or None if the file has to be skipped."""
-        try:
-            with self.files[name].open("rb") as file:
-                data = file.read(limits.IMAGE_BYTES + 1)
-        except OSError as error:
-            self.skip(name, f"It cannot be read: {error.strerror}.")
-            return None
-        if len(data) > limits.IMAGE_BYTES:
-            self.skip(name, f"It is over the limit of {limits.IMAGE_BYTES // limits.MIB} MiB.")
-            return None
-        return data
+    def rows(
+        self, instruction: str, captions: Mapping[str, str], rubrics: Mapping[str, list[pb.Rubric]]
+    ) -> Iterator[ItemRow]:
+        """Yield an item for each image, and skip copies and the files that cannot be read."""
+        firsts: dict[str, str] = {}  # by the hash of an image
+        for name, file in self.files.items():
+            item = pb.Item(id=name, instruction=instruction, rubrics=rubrics.get(name))
+            item.domain = name.partition("/")[0] if "/" in name else ""
+            if name in captions:
+                item.reference_answers[GOLDEN] = captions[name]
+            try:
+                data = read_file(file, name)
+                if (original := firsts.setdefault(hash_of(data), name)) != name:
+                    raise BadCell(f"it is a copy of {original}")
+                yield ItemRow(name, item, [data])
+            except BadCell as error:
+                self.skip(name, str(error))
 
     def item_of(self, cells: Mapping[str, object]) -> str:
         """Return the id of the image that a row names by a path from further up, its name or its stem."""
@@ -98,35 +109,38 @@ def _walk(folder: Path, above: frozenset[Path]) -> Iterator[Path]:
             yield entry
 
 
-def _rows(
-    path: Path, folder: Folder, expected: Collection[str], problems: Problems
-) -> Iterator[tuple[str, str, dict[str, object]]]:
-    """Yield each row's place, the id of the image that it is about, and its cells."""
-    seen: dict[str, str] = {}
-    for place, cells in read_rows(path, expected=(*_FILE, *expected), problems=problems):
+def _read_table(
+    path: Path, expected: Collection[str], name_of: Callable[[Cells], str], read: Callable[[Cells], T]
+) -> dict[str, T]:
+    """Return what `read` makes of each row, by the name of what the row is about."""
+    found = {}
+    places: dict[str, str] = {}
+    problems = Problems()
+    for place, cells in read_rows(path, expected=expected, problems=problems):
         with problems.at(place):
-            name = folder.item_of(cells)
-            earlier = seen.setdefault(name, place)
-            if earlier != place:
-                raise BadCell(f"{name} is in {earlier} already")
-            yield place, name, cells
-    if not seen and not problems:
-        problems.add(path.name, "the file has no rows")
+            name = name_of(cells)
+            if places.setdefault(name, place) != place:
+                raise BadCell(f"{name} is in {places[name]} already")
+            found[name] = read(cells)
+    problems.raise_any()
+    if not found:
+        raise InvalidArgument(f"{path.name}: the file has no rows")
+    return found
 
 
 def read_captions(path: Path, folder: Folder) -> dict[str, str]:
     """Return the captions by item id. A blank one is left out, for the jury to write."""
-    captions = {}
-    problems = Problems()
-    for place, name, cells in _rows(path, folder, _CAPTION, problems):
-        with problems.at(place):
-            if column(cells, _CAPTION) is None:
-                raise BadCell(f"no caption; the row has {show(list(cells))}")
-            captions[name] = to_text(first(cells, _CAPTION), "caption").strip()
-            if len(captions[name]) > limits.CAPTION_CHARS:
-                raise BadCell(f"the caption is over the limit of {limits.CAPTION_CHARS:,} characters")
-    problems.raise_any()
+    captions = _read_table(path, (*_FILE, *_CAPTION), folder.item_of, _caption)
     return {name: caption for name, caption in captions.items() if caption}
+
+
+def _caption(cells: Cells) -> str:
+    if column(cells, _CAPTION) is None:
+        raise BadCell(f"no caption; the row has {show(list(cells))}")
+    caption = to_text(first(cells, _CAPTION), "caption").strip()
+    if len(caption) > limits.CAPTION_CHARS:
+        raise BadCell(f"the caption is over the limit of {limits.CAPTION_CHARS:,} characters")
+    return caption
 
 
 def read_fields(
@@ -135,16 +149,15 @@ def read_fields(
     """Return a rubric for each known value, by item id. An empty template leaves its column out."""
     templates = {snake_case(name): text for name, text in templates.items()}
     details = set(map(snake_case, easy_wrong))
-    rubrics = {}
-    problems = Problems()
     columns: set[str] = set()
-    for place, name, cells in _rows(path, folder, [*templates, *details], problems):
+
+    def rubrics_of(cells: Cells) -> list[pb.Rubric]:
         del cells[column(cells, _FILE) or ""]
         columns.update(cells)
-        with problems.at(place):
-            made = (_rubric(each, cells, templates.get(each, _TEMPLATE), each in details) for each in cells)
-            rubrics[name] = [rubric for rubric in made if rubric]
-    problems.raise_any()
+        made = (_rubric(each, cells, templates.get(each, _TEMPLATE), each in details) for each in cells)
+        return [rubric for rubric in made if rubric]
+
+    rubrics = _read_table(path, (*_FILE, *templates, *details), folder.item_of, rubrics_of)
     named = {snake_case(each) for text in templates.values() for each in _PLACEHOLDER.findall(text)}
     if unknown := (templates.keys() | details | named - {"name", "value"}) - columns:
         raise InvalidArgument(
@@ -173,22 +186,18 @@ def _rubric(field: str, cells: Mapping[str, object], template: str, is_detail: b
 
 
 def read_domains(path: Path) -> list[Domain]:
-    domains: dict[str, Domain] = {}
-    problems = Problems()
     expected = ("domain", "name", "guidance", *_THRESHOLDS)
-    for place, cells in read_rows(path, expected=expected, problems=problems):
-        with problems.at(place):
-            name = clean_name(to_id(cells, ("domain", "name")))
-            if name.casefold() in domains:
-                raise BadCell(f"{show(name)} is given twice")
-            if unknown := [each for each in cells if each.startswith("min") and each not in _THRESHOLDS]:
-                raise BadCell(f"the column {unknown[0]!r} is unknown; use {' and '.join(_THRESHOLDS)}")
-            domain = Domain(name=name, guidance=to_text(cells.get("guidance"), "guidance").strip())
-            for threshold in _THRESHOLDS:
-                if text := to_text(cells.get(threshold), threshold).strip():
-                    if not (found := re.fullmatch(r"(10|[1-9])(?:[.,]0+)?", text)):
-                        raise BadCell(f"{threshold} must be a whole number from 1 to 10, not {show(text)}")
-                    setattr(domain, threshold, int(found[1]))
-            domains[name.casefold()] = domain
-    problems.raise_any()
-    return list(domains.values())
+    return list(_read_table(path, expected, lambda cells: _domain(cells).name.casefold(), _domain).values())
+
+
+def _domain(cells: Cells) -> Domain:
+    if unknown := [each for each in cells if each.startswith("min") and each not in _THRESHOLDS]:
+        raise BadCell(f"the column {unknown[0]!r} is unknown; use {' and '.join(_THRESHOLDS)}")
+    name = clean_name(to_id(cells, ("domain", "name")))
+    domain = Domain(name=name, guidance=to_text(cells.get("guidance"), "guidance").strip())
+    for threshold in _THRESHOLDS:
+        if text := to_text(cells.get(threshold), threshold).strip():
+            if not (found := re.fullmatch(r"(10|[1-9])(?:[.,]0+)?", text)):
+                raise BadCell(f"{threshold} must be a whole number from 1 to 10, not {show(text)}")
+            setattr(domain, threshold, int(found[1]))
+    return domain

@@ -6,42 +6,26 @@ from collections.abc import Mapping, Sequence
 from fnmatch import fnmatchcase
 from itertools import product
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
-from urllib.parse import unquote
+from typing import Any
 
 from snellen.core.errors import InvalidArgument, Unavailable
 from snellen.formats.benchmarks.image_cells import IMAGE_SUFFIXES
 from snellen.formats.benchmarks.recipe import Part
+from snellen.formats.benchmarks.sources import parse_hub
 from snellen.formats.benchmarks.videos import VIDEO_SUFFIXES
 from snellen.formats.tables.reader import SUFFIXES, table_suffix
 
-PREFIX = "hf:"
-_SOURCE = re.compile(
-    r"hf:(?://datasets/)?([\w.-]+/[\w.-]+)(?:@(refs/(?:pr|convert|heads|tags)/[\w.-]+|[\w.%-]+))?(?:/(.*))?",
-    re.ASCII,
-)
 _NOT_TABLES = {"dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json"}
 _SHARD = re.compile(r"[-_]\d{5}-of-\d{5}(?:-[0-9a-f]+)?|(?<=/)\d{4,5}(?=\.)")
 _MEDIA = [f"*{each}" for suffix in (*IMAGE_SUFFIXES, *VIDEO_SUFFIXES) for each in (suffix, suffix.upper())]
 
 
-class Source(NamedTuple):
-    repo: str
-    revision: str | None
-    path: str
-
-
-def parse(source: str) -> Source:
-    if not (match := _SOURCE.fullmatch(source)):
-        raise InvalidArgument(f"{source!r} must have the form hf:OWNER/NAME[@REVISION][/PATH]")
-    return Source(match[1], match[2] and unquote(match[2]), (match[3] or "").strip("/"))
-
-
-def download(source: str, part: Part | None = None) -> tuple[Path, list[Path]]:
+def download(source: str, part: Part | None) -> tuple[Path, list[Path]]:
     """Return the data set's local folder, and the files of the chosen tables in order."""
     from huggingface_hub import HfApi, RepoFile, errors, snapshot_download
 
-    repo, revision, path = parse(source)
+    repo, revision, path = parse_hub(source)
+    part = None if path else part  # another copy of a benchmark may be laid out as the recipe's own is
     try:
         api = HfApi()
         info = api.dataset_info(repo, revision=revision)

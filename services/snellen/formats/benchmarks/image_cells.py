@@ -96,7 +96,7 @@ def _read(entry: object, folder: Path, root: Path | None) -> bytes:
     elif _is_inline(text := entry.strip()):
         data = _decode(text)
     else:
-        data = _read_file(text, folder, root)
+        data = read_file(find_file(text, folder, root), text)
     if len(data) > limits.IMAGE_BYTES:
         raise BadCell(f"an image is {_TOO_BIG}")
     if not data:
@@ -126,8 +126,8 @@ def _decode(text: str) -> bytes:
         raise BadCell(f"the image is not valid base64 ({error})") from None
 
 
-def _read_file(text: str, folder: Path, root: Path | None) -> bytes:
-    path = find_file(text, folder, root)
+def read_file(path: Path, text: str) -> bytes:
+    """Return the bytes of the image that the user calls `text`."""
     try:
         if path.stat().st_size > limits.IMAGE_BYTES:
             raise BadCell(f"the image {show(text)} is {_TOO_BIG}")

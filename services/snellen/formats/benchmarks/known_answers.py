@@ -1,7 +1,7 @@
 """Turns a benchmark's answer column into known answers, in the light of the whole column."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from string import ascii_uppercase
@@ -161,12 +161,6 @@ def _letters_in_question(accepted: Sequence[str], fields: Fields) -> list[str]:
     question = str(fields.peek("instruction") or fields.peek("messages")).replace("\\n", "\n")
     is_listed = all(re.search(rf"(?<!\w){letter}(?:[).] |:)", question) for letter in ("A", "B", *letters))
     return letters if is_listed else []
-
-
-def counted_kinds(counts: Mapping[str, int]) -> str:
-    """Word a revision's `answer_kinds`, as in "190 choice, 112 number"."""
-    commonest_first = sorted(counts, key=lambda kind: (-counts[kind], kind))
-    return ", ".join(f"{counts[kind]:,} {kind}" for kind in commonest_first)
 
 
 def given_rules(options: ReadOptions) -> tuple[Kind, float | None]:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
-from typing import NamedTuple
 
 from snellen.core import limits
 from snellen.core.checks import check_range
@@ -23,22 +22,14 @@ from snellen.formats.benchmarks.read_options import ReadOptions
 from snellen.formats.benchmarks.recipe import Recipe, named_recipe, recognise
 from snellen.formats.benchmarks.recipe_rows import RecipeRows
 from snellen.formats.benchmarks.rubric_cells import read_rubrics
-from snellen.formats.benchmarks.sources import Source, Table, find_tables, with_images_in
+from snellen.formats.benchmarks.source_tables import Table, find_tables, with_images_in
+from snellen.formats.benchmarks.sources import ItemRow, Source
 from snellen.formats.notes import Notes, listed
 from snellen.formats.problems import Problems
 from snellen.formats.tables.cells import show, to_text
 from snellen.methods import templates
 from snellen.v1 import recipes_pb2
 from snellen.v1.rubrics_pb2 import Item
-
-
-class ItemRow(NamedTuple):
-    """`item.images` is empty. `images` holds the files' bytes, and `image_path` the first one's path."""
-
-    place: str
-    item: Item
-    images: list[bytes]
-    image_path: str = ""
 
 
 def read_benchmark(
@@ -72,7 +63,7 @@ class BenchmarkReader:
         self._options = recipe.fill(given) if recipe else given
         given_rules(self._options)  # before any download
         tables = find_tables(source, recipe, stack)
-        self._name = tables[0].content.name
+        self._name = tables[0].name
         self._recognised = ""  # what to tell the user, if nobody named the recipe
         if not (recipe or given.recipe) and (recipe := self._recognise(tables[0])):
             self._options = recipe.fill(given)
@@ -100,7 +91,7 @@ class BenchmarkReader:
                 self._problems.add(place, f"the benchmark is over the limit of {limits.ITEMS:,} items")
                 return
             if with_images and table is not last_table:
-                again = partial(table.rows, self._expected, Problems())
+                again = partial(table.rows, expected=self._expected, problems=Problems())
                 images = ItemImages(table.folder, table.root, again, self._options.frames, self._stack)
                 last_table = table
             with self._problems.at(place):
@@ -119,7 +110,7 @@ class BenchmarkReader:
         return None
 
     def _recognise(self, table: Table) -> Recipe | None:
-        first = next(table.rows(self._expected, Problems()), None)
+        first = next(table.rows(expected=self._expected, problems=Problems()), None)
         recipe = first and recognise(self._name, first.cells)
         if not recipe:
             return None
@@ -131,7 +122,7 @@ class BenchmarkReader:
 
     def _rows(self, problems: Problems) -> Iterator[tuple[Table, str, Fields]]:
         """Yield the rows as the recipe has changed them, each with its table and its place."""
-        rows = ((table, row) for table in self._tables for row in table.rows(self._expected, problems))
+        rows = ((t, row) for t in self._tables for row in t.rows(expected=self._expected, problems=problems))
         for number, (table, (place, read)) in enumerate(rows):
             with problems.at(place):
                 for cells in self._recipe.rewritten(read, number) if self._recipe else [read]:

@@ -17,10 +17,10 @@ from snellen.core import limits
 from snellen.core.errors import InvalidArgument
 from snellen.formats.benchmarks.columns import INFERRED
 from snellen.formats.benchmarks.read_options import NO_RECIPE, ReadOptions
+from snellen.formats.benchmarks.sources import SHIPPED, is_recipe, shipped_names
 from snellen.formats.tables.rows import snake_case
 from snellen.v1 import recipes_pb2
 
-_SHIPPED = Path(__file__).parents[2] / "recipes"
 _RULES = recipes_pb2.Recipe.DESCRIPTOR.fields_by_name.keys()
 
 Names = Annotated[list[str], pydantic.BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
@@ -87,19 +87,10 @@ class Recipe(_Table):
         )
 
 
-@cache
-def shipped_names() -> list[str]:
-    return sorted(path.stem for path in _SHIPPED.glob("*.toml"))
-
-
-def is_recipe(text: str) -> bool:
-    return text in shipped_names() or text.lower().endswith(".toml")
-
-
 def path_of(name_or_file: str | os.PathLike[str]) -> Path:
     text = os.fspath(name_or_file)
     if text.lower() in shipped_names():
-        return _SHIPPED / f"{text.lower()}.toml"
+        return SHIPPED / f"{text.lower()}.toml"
     if not is_recipe(text):
         (nearest,) = difflib.get_close_matches(text.lower(), shipped_names(), n=1, cutoff=0)
         raise InvalidArgument(

@@ -10,7 +10,8 @@ from google.protobuf.message_factory import GetMessageClass
 
 from snellen.client._uploads import fetch_recipe
 from snellen.core.errors import NotFound
-from snellen.formats.benchmarks.recipe import load_recipe, shipped_names
+from snellen.formats.benchmarks.recipe import load_recipe
+from snellen.formats.benchmarks.sources import shipped_names
 from snellen.gateway.pages.visit import Visit
 from snellen.v1.rubrics_pb2 import DESCRIPTOR, GetBenchmarkRequest
 

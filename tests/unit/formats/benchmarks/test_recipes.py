@@ -10,7 +10,8 @@ from snellen.core.images import upright_size
 from snellen.formats.benchmarks import hub
 from snellen.formats.benchmarks.read_options import ReadOptions
 from snellen.formats.benchmarks.reader import BenchmarkReader
-from snellen.formats.benchmarks.recipe import Part, load_recipe, shipped_names
+from snellen.formats.benchmarks.recipe import Part, load_recipe
+from snellen.formats.benchmarks.sources import shipped_names
 from snellen.formats.notes import Notes
 from snellen.formats.problems import Problems
 from snellen.methods.known_answers import complete_known_answer
