@@ -38,8 +38,7 @@ async def create_key(settings: Settings, key: Key) -> Key:
     async with _database(settings) as database:
         made = await Admin(database).CreateKey(CreateKeyRequest(key=key))
         event = {"tenant": made.tenant, "key_id": "", "key_name": "(the database)", "subject": made.id}
-        async with database.connect() as connection:
-            await SQL["add_event"].run(connection, method="CreateKey", outcome="OK", **event)
+        await SQL["add_event"].run(database, method="CreateKey", outcome="OK", **event)
     return made
 
 

@@ -26,7 +26,7 @@ def _key(row: Row, secret: str = "") -> pb.Key:
     return pb.Key(role=pb.KeyRole.Value(f"KEY_ROLE_{row['role'].upper()}"), secret=secret, **fields)
 
 
-async def find_tenant(connection: Connection, name: str) -> Row:
+async def find_tenant(connection: Connection | Database, name: str) -> Row:
     if (row := await SQL["get_tenant"].first(connection, name=name)) is None:
         raise NotFound(f"There is no tenant {name[:100]!r}.", "TENANT_NOT_FOUND")
     return row
@@ -34,10 +34,9 @@ async def find_tenant(connection: Connection, name: str) -> Row:
 
 async def set_home_key(database: Database, secret: str) -> None:
     """Make the key in the home an operator's. A new secret signs out the browsers that had the old one."""
-    async with database.connect() as connection:
-        await SQL["set_home_key"].run(
-            connection, id=_HOME_KEY_ID, tenant=DEFAULT_TENANT, role=OPERATOR, secret_hash=hash_of(secret)
-        )
+    await SQL["set_home_key"].run(
+        database, id=_HOME_KEY_ID, tenant=DEFAULT_TENANT, role=OPERATOR, secret_hash=hash_of(secret)
+    )
 
 
 class Admin:
@@ -49,16 +48,14 @@ class Admin:
         check_name("A tenant's name", tenant.name)
         for field, value in tenant.quotas.ListFields():
             check_range(f"`quotas.{field.name}`", value, 0, 2**31)
-        async with self._database.connect() as connection:
-            return _tenant(
-                await SQL["put_tenant"].one(connection, name=tenant.name, quotas=to_jsonb(tenant.quotas))
-            )
+        return _tenant(
+            await SQL["put_tenant"].one(self._database, name=tenant.name, quotas=to_jsonb(tenant.quotas))
+        )
 
     async def ListTenants(self, request: pb.ListTenantsRequest, who: Principal) -> pb.ListTenantsResponse:
         size = paging.page_size(request.page_size)
         after = paging.read_token(request.page_token, "tenants")
-        async with self._database.connect() as connection:
-            rows = await SQL["list_tenants"].all(connection, after=after, limit=size + 1)
+        rows = await SQL["list_tenants"].all(self._database, after=after, limit=size + 1)
         token = paging.make_token(rows[size - 1]["name"], "tenants") if len(rows) > size else ""
         return pb.ListTenantsResponse(tenants=map(_tenant, rows[:size]), next_page_token=token)
 
@@ -120,16 +117,14 @@ class Admin:
         size = paging.page_size(request.page_size)
         listing = f"keys/{request.tenant}"
         after = paging.read_token(request.page_token, listing)
-        async with self._database.connect() as connection:
-            rows = await SQL["list_keys"].all(connection, after=after, tenant=request.tenant, limit=size + 1)
+        rows = await SQL["list_keys"].all(self._database, after=after, tenant=request.tenant, limit=size + 1)
         token = paging.make_token(rows[size - 1]["id"], listing) if len(rows) > size else ""
         return pb.ListKeysResponse(keys=map(_key, rows[:size]), next_page_token=token)
 
     async def RevokeKey(self, request: pb.RevokeKeyRequest, who: Principal) -> pb.Key:
         if request.id == _HOME_KEY_ID:
             raise InvalidArgument("To replace the home's key, stop the server, delete api.key, and start it.")
-        async with self._database.connect() as connection:
-            row = await SQL["revoke_key"].first(connection, id=request.id)
+        row = await SQL["revoke_key"].first(self._database, id=request.id)
         if row is None:  # not quoted, since it may be the secret
             raise NotFound("There is no key with that id.", "KEY_NOT_FOUND")
         return _key(row)
@@ -140,10 +135,9 @@ class Admin:
         size = paging.page_size(request.page_size)
         listing = f"events/{request.tenant}"
         before = paging.read_number(request.page_token, listing, paging.NEWEST)
-        async with self._database.connect() as connection:
-            rows = await SQL["list_events"].all(
-                connection, before=before, tenant=request.tenant, limit=size + 1
-            )
+        rows = await SQL["list_events"].all(
+            self._database, before=before, tenant=request.tenant, limit=size + 1
+        )
         return pb.ListAuditEventsResponse(
             events=[from_row(pb.AuditEvent, row) for row in rows[:size]],
             next_page_token=paging.make_token(rows[size - 1]["number"], listing) if len(rows) > size else "",

@@ -99,8 +99,7 @@ class Authorizer:
                 who, TENANT_HEADER, storable(named)[: limits.ID_CHARS], PermissionDenied.status
             )
             raise PermissionDenied("Only an operator can act for another tenant.")
-        async with self._database.connect() as connection:
-            tenant = await find_tenant(connection, storable(named))
+        tenant = await find_tenant(self._database, storable(named))
         return replace(who, tenant=tenant["name"], quotas={})
 
     async def _owner_of(self, secret: str, address: str) -> Principal:
@@ -110,8 +109,7 @@ class Authorizer:
             how = "set SNELLEN_API_KEY, or send `Authorization: Bearer KEY`"
             where = " It is in api.key, in the server's home." if self.is_embedded else ""
             self._bad_keys.refuse(address, key_hash, f"This server needs an API key: {how}.{where}", "NO_KEY")
-        async with self._database.connect() as connection:
-            row = await SQL["find_key"].first(connection, secret_hash=key_hash, token_hash=None)
+        row = await SQL["find_key"].first(self._database, secret_hash=key_hash, token_hash=None)
         if row is None:
             self._bad_keys.refuse(address, key_hash, "The API key is unknown or has been revoked.", "BAD_KEY")
         self._bad_keys.accept(key_hash)
@@ -165,16 +163,14 @@ class Authorizer:
     async def _record(self, who: Principal, method: str, subject: str, outcome: str) -> int:
         """Add an event to the audit log, and return its number."""
         fields = {"tenant": who.tenant, "key_id": who.key_id, "key_name": who.key_name}
-        async with self._database.connect() as connection:
-            row = await SQL["add_event"].one(
-                connection, method=method, subject=subject, outcome=outcome, **fields
-            )
+        row = await SQL["add_event"].one(
+            self._database, method=method, subject=subject, outcome=outcome, **fields
+        )
         return int(row["number"])
 
     async def _record_outcome(self, number: int, outcome: str, subject: str) -> None:
         try:
-            async with self._database.connect() as connection:
-                await SQL["end_event"].run(connection, number=number, outcome=outcome, subject=subject)
+            await SQL["end_event"].run(self._database, number=number, outcome=outcome, subject=subject)
         except psycopg.OperationalError as error:
             log.warning("Audit event %d stays STARTED: %s", number, error)
 

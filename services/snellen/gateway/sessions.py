@@ -15,19 +15,16 @@ class Sessions:
     async def begin(self, key_id: str) -> str:
         """Store a session, and return its token."""
         token = secrets.token_urlsafe(32)
-        async with self._database.connect() as connection:
-            await SQL["add_session"].run(
-                connection, token_hash=hash_of(token), key_id=key_id, seconds=SESSION_SECONDS
-            )
+        await SQL["add_session"].run(
+            self._database, token_hash=hash_of(token), key_id=key_id, seconds=SESSION_SECONDS
+        )
         return token
 
     async def key_of(self, token: str) -> Row | None:
         """Return the key that a session was begun with, unless either has ended."""
         if not token:
             return None
-        async with self._database.connect() as connection:
-            return await SQL["find_key"].first(connection, secret_hash=None, token_hash=hash_of(token))
+        return await SQL["find_key"].first(self._database, secret_hash=None, token_hash=hash_of(token))
 
     async def end(self, token: str) -> None:
-        async with self._database.connect() as connection:
-            await SQL["delete_session"].run(connection, token_hash=hash_of(token))
+        await SQL["delete_session"].run(self._database, token_hash=hash_of(token))
