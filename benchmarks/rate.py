@@ -3,7 +3,7 @@
     .venv/bin/python benchmarks/rate.py [--arena-rank-python PYTHON]
 
 Without the flag, arena-rank is installed in a temporary environment. Exits with 1 if Snellen takes over a
-twentieth of its CPU time, or if the two disagree.
+twentieth of its time, by the clock or in CPU, or if the two disagree.
 """
 
 import argparse
@@ -65,7 +65,7 @@ def main() -> int:
     parser.add_argument("--arena-rank-python", type=Path, help=f"a Python that has {RIVAL}")
     parser.add_argument("--votes", type=int, default=1_000_000)
     parser.add_argument("--models", type=int, default=200)
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=5)
     args = parser.parse_args()
 
     with tempfile.TemporaryDirectory() as folder:
@@ -89,7 +89,7 @@ def main() -> int:
         print(f"{name:20}{wall[side]:7.2f} s wall{cpu[side]:8.2f} s CPU")
     print(f"{'ratio':20}{wall[1] / wall[0]:7.1f} x     {cpu[1] / cpu[0]:8.1f} x")
     print(f"The ratings differ by at most {gap:.3f} Elo.")
-    return 0 if cpu[1] / cpu[0] >= GOAL and gap < 1 else 1
+    return 0 if min(wall[1] / wall[0], cpu[1] / cpu[0]) >= GOAL and gap < 1 else 1
 
 
 if __name__ == "__main__":

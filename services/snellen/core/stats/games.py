@@ -1,8 +1,9 @@
 """Games between models, held by column so that millions of them stay cheap."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import chain
+from itertools import chain, count
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -26,14 +27,11 @@ class Game(NamedTuple):
     category: str = ""
 
 
-class Numbering(dict[str, int]):
+class Numbering(defaultdict[str, int]):
     """Gives each name the next number when it is first looked up. The empty name has 0."""
 
     def __init__(self) -> None:
-        self[""] = 0
-
-    def __missing__(self, name: str) -> int:
-        return self.setdefault(name, len(self))
+        super().__init__(count(1).__next__, {"": 0})
 
     def columns(self, games: Iterable[Game]) -> Columns:
         rows = ((self[a], self[b], margin, self[q], self[category]) for a, b, margin, q, category in games)
@@ -72,7 +70,7 @@ class Games:
         models = self.used(self.model_a, self.model_b)
         place: Ints = np.zeros(len(self.names), np.int32)
         place[list(models.values())] = range(len(models))
-        return list(models), place[self.model_a], place[self.model_b]
+        return list(models), place.take(self.model_a), place.take(self.model_b)
 
     def clusters(self) -> Ints | None:
         """Return a number for each game's question, or None if no two games share one."""

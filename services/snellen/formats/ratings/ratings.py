@@ -40,7 +40,7 @@ def rate_games(
         raise InvalidArgument(f"The baseline {asked.baseline!r} has no games. The nearest names: {near}.")
 
     contrasts = contrasts if styles is None else style.contrasts(games, styles)
-    categories = games.used(games.category)
+    categories = games.used(games.category) if games.category.any() else {"": 0}
     table = table_of(games, asked.baseline, contrasts, matrices=asked.matrices)
     table.unreadable_games = unreadable
     table.self_games = self_games

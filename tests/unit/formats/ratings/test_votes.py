@@ -1,3 +1,5 @@
+import gzip
+
 import pytest
 from pytest import approx
 
@@ -101,6 +103,16 @@ def test_reading_by_blocks_gives_what_reading_by_rows_does(write):
     with pytest.raises(InvalidArgument, match="2,999 votes"):
         list(column_blocks(plain, ["winner"], [], RowLimit(2_999, "votes")))
     quoted = write("quoted.csv", "model_a,model_b,winner\r\n" + rows.replace("m5,", '"m5",'))
-    by_blocks, by_rows = (Votes([path]).games for path in (plain, quoted))
-    assert [list(part) for part in by_blocks.players] == [list(part) for part in by_rows.players]
-    assert by_blocks.margin.tolist() == by_rows.margin.tolist()
+    streamed = plain.with_name("streamed.csv.gz")
+    streamed.write_bytes(gzip.compress(plain.read_bytes(), compresslevel=0))
+    by_rows = Votes([quoted]).games
+    for by_blocks in (Votes([plain]).games, Votes([streamed]).games):
+        assert [list(part) for part in by_blocks.players] == [list(part) for part in by_rows.players]
+        assert by_blocks.margin.tolist() == by_rows.margin.tolist()
+
+
+def test_a_file_that_is_parsed_in_several_blocks_keeps_its_names_and_order(write):
+    pairs = [(f"early-{n % 3}", "base") for n in range(100_000)] + [("base", "late")] * 50_000
+    path = write("votes.csv", "model_a,model_b,winner\n" + "".join(f"{a},{b},model_a\n" for a, b in pairs))
+    models, a, b = Votes([path]).games.players
+    assert [(models[i], models[j]) for i, j in zip(a.tolist(), b.tolist(), strict=True)] == pairs
