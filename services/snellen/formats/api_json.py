@@ -8,10 +8,15 @@ from google.protobuf.message import Message
 
 
 def to_json(message: Message, *, indent: bool = False) -> bytes:
-    fields = json_format.MessageToDict(
+    fields = _with_nulls(message, with_defaults(message))
+    return orjson.dumps(fields, option=orjson.OPT_INDENT_2 if indent else 0)
+
+
+def with_defaults(message: Message) -> dict[str, Any]:
+    """Spell out false and 0, which protobuf would leave out and a reader's script would miss."""
+    return json_format.MessageToDict(
         message, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
     )
-    return orjson.dumps(_with_nulls(message, fields), option=orjson.OPT_INDENT_2 if indent else 0)
 
 
 def _with_nulls(message: Any, printed: Any) -> Any:

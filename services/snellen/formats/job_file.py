@@ -7,19 +7,20 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
-from typing import IO, Any, TextIO, cast
+from typing import IO, TextIO, cast
 
 import orjson
 from google.protobuf import json_format
-from google.protobuf.message import Message
 
 from snellen.core import limits
 from snellen.core.errors import InvalidArgument
+from snellen.core.messages import from_dict
+from snellen.formats.api_json import with_defaults
 from snellen.formats.output_files import replacing
 from snellen.formats.problems import BadFile
-from snellen.formats.tables.rows import BlankRows, lines
-from snellen.formats.tables.streams import GZIP_MARK, decoded, unpacked
+from snellen.formats.tables.rows import GZIP_MARK, decoded, filled_lines, unpacked
 from snellen.v1.jobs_pb2 import AnswerSetSummary, StoredAnswer
 from snellen.v1.report_pb2 import Report
 from snellen.v1.results_pb2 import ItemResult
@@ -61,13 +62,6 @@ class JobFile:
         return summary
 
 
-def _fields(message: Message) -> dict[str, Any]:
-    """Spell out false and 0, which protobuf would leave out and a reader's script would miss."""
-    return json_format.MessageToDict(
-        message, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
-    )
-
-
 def write_job_file(path: Path, report: Report, results: Iterable[ItemResult]) -> None:
     # The methods are imported late here and below, since they would slow every command's start.
     from snellen.methods.results import without_repetition
@@ -77,9 +71,11 @@ def write_job_file(path: Path, report: Report, results: Iterable[ItemResult]) ->
         if path.suffix == ".gz":
             # With no name or time in it, the same job gives the same bytes.
             out = cast(IO[bytes], stack.enter_context(gzip.GzipFile("", "wb", fileobj=file, mtime=0)))
-        out.write(orjson.dumps({"format": FORMAT, "version": VERSION, "report": _fields(report)}) + b"\n")
+        out.write(
+            orjson.dumps({"format": FORMAT, "version": VERSION, "report": with_defaults(report)}) + b"\n"
+        )
         for result in results:
-            out.write(orjson.dumps(_fields(without_repetition(result))) + b"\n")
+            out.write(orjson.dumps(with_defaults(without_repetition(result))) + b"\n")
 
 
 @contextmanager
@@ -136,26 +132,18 @@ def read_job_file(path: Path) -> JobFile:
 
 
 def _parse(name: str, file: TextIO) -> JobFile:
-    report = None
-    results: list[ItemResult] = []
-    blanks = BlankRows()
-    for number, line in enumerate(lines(file, name), 1):
-        if line.isspace():
-            blanks.skip(len(line), f"{name}, line {number}")
-            continue
-        if report is not None and len(results) > min(report.answers.total, limits.ANSWERS):
-            break  # it is refused below
-        try:
-            if report is None:
-                report = _report(name, line)
-            else:
-                results.append(
-                    json_format.ParseDict(orjson.loads(line), ItemResult(), ignore_unknown_fields=True)
-                )
-        except (ValueError, TypeError, KeyError, json_format.ParseError):
-            raise InvalidArgument(f"{name}, line {number}: it is damaged. Export the job again.") from None
-    if report is None:
+    filled = filled_lines(file, name)
+    place, line = next(filled, (name, ""))
+    if not line:
         raise InvalidArgument(f"{name} is empty.")
+    results = []
+    try:
+        report = _report(name, line)
+        # One line too many is enough to refuse it.
+        for place, line in islice(filled, min(report.answers.total, limits.ANSWERS) + 1):  # noqa: B007
+            results.append(from_dict(ItemResult, orjson.loads(line)))
+    except (ValueError, TypeError, KeyError, json_format.ParseError):
+        raise InvalidArgument(f"{place}: it is damaged. Export the job again.") from None
     distinct = {
         (result.answer.item_id, result.answer.sample) for result in results if result.answer.input_hash
     }
@@ -179,7 +167,7 @@ def _report(name: str, line: str) -> Report:
         raise InvalidArgument(
             f"{name} has version {header['version']} of the format. Upgrade Snellen to read it."
         )
-    report = json_format.ParseDict(header["report"], Report(), ignore_unknown_fields=True)
+    report = from_dict(Report, header["report"])
     if not _JOB_ID.fullmatch(report.job):
         raise ValueError(report.job)
     return report

@@ -33,11 +33,14 @@ class Problems:
 
     @contextmanager
     def at(self, place: str) -> Iterator[None]:
-        """Add a `BadCell` that is raised within, and go on after it."""
+        """Add a `BadCell` that is raised within, and go on after it. After a `BadFile`, raise them all."""
         try:
             yield
         except BadCell as error:
             self.add(place, str(error))
+        except BadFile as error:
+            self.add(place, str(error))
+            raise self.error() from None
 
     def __len__(self) -> int:
         return self._count

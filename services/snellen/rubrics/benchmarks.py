@@ -1,16 +1,17 @@
-"""Finds and lists benchmarks and their items."""
+"""Finds, lists and compares benchmarks and their items."""
 
 from collections.abc import Sequence
 
 from snellen.core import limits, paging
 from snellen.core.checks import check_count, check_text
-from snellen.core.errors import InvalidArgument, NotFound, PermissionDenied
+from snellen.core.errors import FailedPrecondition, InvalidArgument, NotFound, PermissionDenied
 from snellen.core.messages import from_dict, from_row
 from snellen.methods.plans import input_for
 from snellen.platform.database import Connection, Row
 from snellen.platform.item_filters import Selection
 from snellen.platform.principal import OPERATOR, SERVICE, Principal
 from snellen.rubrics.store import SQL
+from snellen.v1 import builds_pb2
 from snellen.v1 import rubrics_pb2 as pb
 from snellen.v1.jobs_pb2 import JobSpec
 
@@ -149,3 +150,48 @@ def _offer(selection: Selection[Row], item: Row) -> None:
     texts = [item.get("instruction", ""), *item.get("options", []), *(rubric["text"] for rubric in rubrics)]
     texts += [*item.get("known_answer", {}).get("accepted", []), *item.get("reference_answers", {}).values()]
     selection.offer(item, item_id=item["id"], domain=item.get("domain", ""), kinds=kinds, texts=texts)
+
+
+async def diff(
+    connection: Connection, who: Principal, request: builds_pb2.DiffRevisionsRequest
+) -> builds_pb2.DiffRevisionsResponse:
+    """Return a page of the items that differ. By default a revision is compared with the one before it."""
+    later, after = await find(connection, who.tenant, request.after)
+    if request.before:
+        earlier, before = await find(connection, who.tenant, request.before)
+    elif older := later["revisions"][later["revisions"].index(after) + 1 :]:
+        earlier = later
+        before = older[0]
+    else:
+        raise FailedPrecondition(f"{later['name']} has no earlier revision. Name another to compare with.")
+    who.refuse_hidden("hidden" in (earlier["visibility"], later["visibility"]), "read its items")
+    size = paging.page_size(request.page_size)
+    listing = f"{before}/{after}"
+    last = paging.read_token(request.page_token, listing)
+    tenants = {"before_tenant": earlier["tenant"], "after_tenant": later["tenant"]}
+    rows = await SQL["changed_items"].all(
+        connection, before=before, after=after, last=last, limit=size + 1, **tenants
+    )
+    page = paging.fitting([_change(row) for row in rows[:size]], builds_pb2.ItemChange.ByteSize)
+    return builds_pb2.DiffRevisionsResponse(
+        before=f"{earlier['name']}@{before}",
+        after=f"{later['name']}@{after}",
+        changes=page,
+        next_page_token=paging.make_token(page[-1].item_id, listing) if len(rows) > len(page) else "",
+    )
+
+
+def _change(row: Row) -> builds_pb2.ItemChange:
+    before = row["before"] or {}
+    after = row["after"] or {}
+    change = builds_pb2.ItemChange(item_id=row["id"], change="removed" if before else "added")
+    old = {rubric.id: rubric for rubric in from_dict(pb.Item, before).rubrics}
+    new = {rubric.id: rubric for rubric in from_dict(pb.Item, after).rubrics}
+    for name in old | new:
+        if old.get(name) != new.get(name):
+            change.rubrics.add(before=old.get(name), after=new.get(name))
+    if before and after:
+        change.change = "changed"
+        differing = {name for name in before | after if before.get(name) != after.get(name)}
+        change.fields.extend(sorted(differing - {"rubrics"} if change.rubrics else differing))
+    return change

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from snellen.rubrics import benchmarks, changes, diffs, images, imports
+from snellen.rubrics import benchmarks, changes, images, imports
 from snellen.rubrics.builds import driver, reviews, service, store, views
 from snellen.worker.node import Node
 from snellen.worker.owner import Owner
@@ -19,7 +19,7 @@ _HANDLERS: dict[str, Handler] = {
     "UpdateBenchmark": with_connection(changes.update),
     "DeleteBenchmark": with_connection(changes.delete),
     "ListItems": with_connection(benchmarks.list_items, transaction=False),
-    "DiffRevisions": with_connection(diffs.list_page),
+    "DiffRevisions": with_connection(benchmarks.diff),
     "GetImage": with_connection(images.get, transaction=False),
     "BatchGetImages": with_connection(images.get_batch, transaction=False),
     "CreateBuild": service.create,

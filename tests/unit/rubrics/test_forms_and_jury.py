@@ -8,7 +8,7 @@ from snellen.core import forms
 from snellen.core.chat import Rubric
 from snellen.core.verdicts import Unreadable
 from snellen.rubrics.builds import build_prompts, captions
-from snellen.rubrics.builds.domains import domain_named, with_standard
+from snellen.rubrics.builds.specs import domain_named, with_standard
 
 DOMAINS = with_standard([])
 RATING, REVIEW = build_prompts.rating(DOMAINS), build_prompts.peer_review("", ["one", "two"])

@@ -105,10 +105,6 @@ class AnswerIds:
             return {}  # a hidden benchmark takes answers, but does not show its questions
 
     @cached_property
-    def _ids(self) -> set[str]:
-        return {item.id for item in self._items}
-
-    @cached_property
     def _by_image(self) -> dict[str, set[str]]:
         found = defaultdict(set)
         for item in self._items:
@@ -119,7 +115,7 @@ class AnswerIds:
 
     def _with_image(self, given: str) -> str:
         """Return the id of the item with this image, or else `given`, which the job reports as unknown."""
-        if self.column not in _IMAGE and given in self._ids:
+        if self.column not in _IMAGE and given in self._questions:
             return given
         for spelling in _spellings(given):
             found = self._by_image.get(spelling, ())
@@ -130,7 +126,7 @@ class AnswerIds:
             if found:
                 return next(iter(found))
         # A stored benchmark has no file names, but its ids are often made from them.
-        return next((spelling for spelling in _spellings(given) if spelling in self._ids), given)
+        return next((spelling for spelling in _spellings(given) if spelling in self._questions), given)
 
     def _at_place(self, given: str) -> ItemKey:
         if not (given.isdecimal() and len(given) < 10 and int(given) < len(self._items)):

@@ -10,7 +10,8 @@ from snellen.v1 import results_pb2
 from snellen.v1.report_pb2 import Report
 from snellen.v1.results_pb2 import ItemResult
 
-_BYTES_PER_TOKEN = 4.6  # in WildVision-Bench's own answers
+# WildVision's script averages a count of GPT tokens. Its own answers have this many bytes to each.
+_BYTES_PER_TOKEN = 4.6
 
 
 def write_answers(path: Path, layout: str, report: Report, results: Iterable[ItemResult]) -> None:
@@ -20,7 +21,10 @@ def write_answers(path: Path, layout: str, report: Report, results: Iterable[Ite
         fields: dict[str, Any] = {"id": answer.item_id, "prediction": text}
         if layout == "wildvision":
             fields = {"question_id": answer.item_id, "instruction": result.instruction, "output": text}
-            fields |= {"model": report.model, "token_len": _estimated_tokens(answer.text)}
+            fields |= {
+                "model": report.model,
+                "token_len": round(len(answer.text.encode()) / _BYTES_PER_TOKEN),
+            }
         # Neither layout has these, but without them the file would score differently.
         if report.spec.repeats > 1:
             fields["sample"] = answer.sample
@@ -29,11 +33,6 @@ def write_answers(path: Path, layout: str, report: Report, results: Iterable[Ite
         return fields
 
     write_lines(path, map(row, results))
-
-
-def _estimated_tokens(text: str) -> int:
-    """WildVision's script averages a count of GPT tokens, which this comes near without a tokenizer."""
-    return round(len(text.encode()) / _BYTES_PER_TOKEN)
 
 
 def write_judgements(path: Path, report: Report, results: Iterable[ItemResult]) -> None:

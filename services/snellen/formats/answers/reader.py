@@ -1,7 +1,6 @@
 """Reads answers that a model has already given, for scoring with no endpoint."""
 
 import re
-from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +15,7 @@ from snellen.formats.answers.replies import conversation_column, finish_reason_i
 from snellen.formats.benchmarks import columns
 from snellen.formats.benchmarks.read_options import ReadOptions
 from snellen.formats.notes import Notes, listed
-from snellen.formats.problems import BadCell, Problems
+from snellen.formats.problems import BadCell, BadFile, Problems
 from snellen.formats.tables.cells import ID, IMAGE, INSTRUCTION, first, is_blank, is_nothing, show, to_text
 from snellen.formats.tables.reader import read_rows, table_stem
 from snellen.formats.tables.rows import RowLimit
@@ -72,14 +71,18 @@ def read_answers(
     problems = Problems()
     answers: list[results_pb2.Answer] = []
     places: dict[tuple[str, int], str] = {}
-    models: dict[str, str] = {}
+    models: dict[str, str] = {}  # the place at which each was first seen
     reply_column = None
     total_chars = 0
     questions = 0  # replies that are the item's question
     limit = RowLimit(limits.ANSWERS, "answers")
     for place, cells in read_rows(path, expected=expected, problems=problems, limit=limit):
-        try:
-            _check_model(to_text(first(cells, chosen.get("model", _MODEL)), "model"), place, models)
+        with problems.at(place):
+            if model := folded_name(to_text(first(cells, chosen.get("model", _MODEL)), "model")):
+                models.setdefault(model, place)
+            if len(models) > 1:
+                both = " differs from ".join(f"{show(name)} at {models[name]}" for name in models)
+                raise BadFile(f"the model {both}; give one file for each model")
             reply_column = _reply_column(cells, chosen.get("prediction", ()), reply_column)
             answer = _answer(cells, reply_column)
             answer.item_id = ids.of(cells)
@@ -96,14 +99,7 @@ def read_answers(
                 questions += is_asked or ids.is_question(answer.item_id, answer.text)
             total_chars += len(answer.text)
             if total_chars > limits.ANSWER_FILE_CHARS:
-                raise _LastProblem(
-                    f"the answers are over the limit of {limits.ANSWER_FILE_CHARS:,} characters"
-                )
-        except _LastProblem as error:
-            problems.add(place, str(error))
-            break
-        except BadCell as error:
-            problems.add(place, str(error))
+                raise BadFile(f"the answers are over the limit of {limits.ANSWER_FILE_CHARS:,} characters")
     if not answers and not problems:
         problems.add(path.name, "there are no answers in it")
     if questions > len(answers) / 2:
@@ -113,27 +109,9 @@ def read_answers(
     notes.add(
         f"{path.name}: the replies are read from {reply_column}, for the items in {ids.column}.", first=True
     )
-    if failed := Counter(answer.outcome for answer in answers)[results_pb2.OUTCOME_FAILED]:
+    if failed := sum(answer.outcome == results_pb2.OUTCOME_FAILED for answer in answers):
         notes.warn(f"{path.name} records {how_many(failed, 'failed call')}, which will be unscored.")
     return AnswerFile(next(iter(models), table_stem(path.name)), answers)
-
-
-class _LastProblem(BadCell):
-    """A problem that every later row would raise too."""
-
-
-def _check_model(name: str, place: str, models: dict[str, str]) -> None:
-    """Refuse a second model. `models` has the place at which each was first seen."""
-    model = folded_name(name)
-    if not model:
-        return
-    models.setdefault(model, place)
-    usual = next(iter(models))
-    if model != usual:
-        raise _LastProblem(
-            f"the model {show(model)} differs from {show(usual)} at {models[usual]}; "
-            "give one file for each model"
-        )
 
 
 def _reply_column(cells: Mapping[str, object], chosen: tuple[str, ...], earlier: str | None) -> str | None:
@@ -154,7 +132,7 @@ def _reply_column(cells: Mapping[str, object], chosen: tuple[str, ...], earlier:
     if earlier and name != earlier and {name, earlier} != {"resps", "filtered_resps"}:
         raise BadCell(f"the row has {name!r} where earlier rows have {earlier!r}")
     if len(found) > 1 and found[1] != "filtered_resps" and cells[found[1]] != cells[name]:
-        raise _LastProblem(
+        raise BadFile(
             f"the reply may be in {name!r} or {found[1]!r}; say which with --column prediction=NAME"
         )
     return name
@@ -170,7 +148,7 @@ def _doubtful(cells: Mapping[str, object]) -> list[str]:
         if _LIKE_A_REPLY.search(name) and not _LIKE_THE_TRUTH.search(name) and _is_wording(name, value)
     ]
     if len(found) > 1:
-        raise _LastProblem(
+        raise BadFile(
             f"the reply may be in {' or '.join(map(repr, found))}; say which with --column prediction=NAME"
         )
     return found

@@ -9,10 +9,9 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from snellen.core.errors import InvalidArgument, Unavailable
-from snellen.formats.benchmarks.image_cells import IMAGE_SUFFIXES
+from snellen.formats.benchmarks.image_cells import IMAGE_SUFFIXES, VIDEO_SUFFIXES
 from snellen.formats.benchmarks.recipe import Part
 from snellen.formats.benchmarks.sources import parse_hub
-from snellen.formats.benchmarks.videos import VIDEO_SUFFIXES
 from snellen.formats.tables.reader import SUFFIXES, table_suffix
 
 _NOT_TABLES = {"dataset_info.json", "dataset_infos.json", "dataset_dict.json", "state.json"}

@@ -17,6 +17,7 @@ from snellen.formats.problems import BadCell
 from snellen.formats.tables.cells import first, is_blank, show, to_text, unpack
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".jfif", ".png", ".webp", ".avif", ".gif", ".bmp", ".tif", ".tiff", ".pdf")
+VIDEO_SUFFIXES = (".mp4", ".mkv", ".webm", ".mov", ".avi", ".m4v", ".mpg", ".mpeg", ".flv", ".wmv", ".ogv")
 
 _PATH_CHARS = 4096
 _MOST_LINES = 10_000

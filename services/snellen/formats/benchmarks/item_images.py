@@ -1,21 +1,35 @@
 """Reads the images of a benchmark's rows, and the frames of their videos."""
 
+import dbm.dumb
 import hashlib
+import io
 import tempfile
+from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
+from shelve import Shelf
+from typing import TYPE_CHECKING
 
+from snellen.core import limits
+from snellen.core.errors import FailedPrecondition
 from snellen.formats.benchmarks.columns import Fields
-from snellen.formats.benchmarks.image_cells import MissingImage, find_file, read_images
-from snellen.formats.benchmarks.videos import DEFAULT_FRAMES, VIDEO_SUFFIXES, read_frames
+from snellen.formats.benchmarks.image_cells import VIDEO_SUFFIXES, MissingImage, find_file, read_images
 from snellen.formats.problems import BadCell
 from snellen.formats.tables.cells import first, show, to_text, unpack
 from snellen.formats.tables.rows import Row
 
+if TYPE_CHECKING:
+    from av import VideoFrame
+    from av.container import InputContainer
+
 _INDEX_CHARS = 64  # VLMEvalKit takes an image cell up to this long as another row's index
+_DEFAULT_FRAMES = 8
+# Not all that FFmpeg reads: a playlist would make it open other files and URLs.
+_FORMATS = "mov,matroska,avi,mpeg,mpegts,flv,asf,ogg,gif"
+_JPEG_QUALITY = 90
 
 
 class ItemImages:
@@ -32,9 +46,8 @@ class ItemImages:
         self._folder = folder
         self._root = root
         self._rows = rows
-        self._frames = frames or DEFAULT_FRAMES
+        self._frames = frames or _DEFAULT_FRAMES
         self._stack = stack
-        self._copies: dict[object, list[Path]] = {}  # of images that several rows use
 
     def of(self, fields: Fields) -> list[bytes]:
         """Return the row's images, and then its video's frames."""
@@ -54,8 +67,8 @@ class ItemImages:
             return self.read(value)
         except MissingImage as error:
             # In VLMEvalKit's files a cell may name the row that has the image.
-            if "index" in fields.cells and _as_index(value) in self._shared_indexes:
-                return self._copied(_as_index(value))
+            if "index" in fields.cells and (shared := self._shared.get(_as_index(value))):
+                return shared
             raise BadCell(f"{error}; --images names the folder that paths start from") from None
 
     def _frames_of(self, cell: object) -> list[bytes]:
@@ -65,10 +78,10 @@ class ItemImages:
         if not isinstance(cell, str | int | bytes):
             raise BadCell(f"a video must be a path or bytes, not {show(cell)}")
         video = cell if isinstance(cell, bytes) else self._find_video(str(cell).strip())
-        key = hashlib.sha256(video).digest() if isinstance(video, bytes) else video
-        if key not in self._copies:
-            self._copy(key, read_frames(video, self._frames))
-        return self._copied(key)
+        key = hashlib.sha256(bytes(video)).hexdigest()
+        if key not in self._decoded:
+            self._decoded[key] = read_frames(video, self._frames)
+        return self._decoded[key]
 
     def _find_video(self, name: str) -> Path:
         for suffix in ("", *VIDEO_SUFFIXES, *map(str.upper, VIDEO_SUFFIXES)):
@@ -80,29 +93,25 @@ class ItemImages:
         )
 
     @cached_property
-    def _shared_indexes(self) -> set[str]:
-        """Copy the images that are referred to. Their rows may come later, or be left out by a recipe."""
-        wanted = {_as_index(row.cells.get("image")) for row in self._rows()} - {""}
-        for row in self._rows():
-            index = _as_index(row.cells.get("index"))
-            if index in wanted and index not in self._copies:
-                with suppress(BadCell):  # reported when its own row is read
-                    self._copy(index, self.read(row.cells.get("image")))
-        return {index for index in wanted if self._copies.get(index)}
+    def _decoded(self) -> Shelf[list[bytes]]:
+        return self._on_disk()
 
     @cached_property
-    def _scratch(self) -> Path:
-        return Path(self._stack.enter_context(tempfile.TemporaryDirectory(prefix="snellen-")))
+    def _shared(self) -> Shelf[list[bytes]]:
+        """Copy the images that are referred to. Their rows may come later, or be left out by a recipe."""
+        wanted = {_as_index(row.cells.get("image")) for row in self._rows()} - {""}
+        shared = self._on_disk()
+        for row in self._rows():
+            index = _as_index(row.cells.get("index"))
+            if index in wanted and index not in shared:
+                with suppress(BadCell):  # reported when its own row is read
+                    shared[index] = self.read(row.cells.get("image"))
+        return shared
 
-    def _copy(self, key: object, images: list[bytes]) -> None:
-        """Keep the images on disk, so that memory stays flat."""
-        paths = [self._scratch / f"{len(self._copies)}-{number}" for number in range(len(images))]
-        for path, image in zip(paths, images, strict=True):
-            path.write_bytes(image)
-        self._copies[key] = paths
-
-    def _copied(self, key: object) -> list[bytes]:
-        return [path.read_bytes() for path in self._copies[key]]
+    def _on_disk(self) -> Shelf[list[bytes]]:
+        """Return a mapping for images that several rows use, which keeps them out of memory."""
+        folder = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="snellen-"))
+        return self._stack.enter_context(Shelf(dbm.dumb.open(f"{folder}/images")))  # type: ignore[arg-type]
 
 
 def _refuse_gap(fields: Fields) -> None:
@@ -120,3 +129,58 @@ def _as_index(value: object) -> str:
     if isinstance(value, int | float) or (isinstance(value, str) and len(value) <= _INDEX_CHARS):
         return to_text(value, "index").strip()
     return ""
+
+
+def read_frames(video: Path | bytes, count: int) -> list[bytes]:
+    """Return the middle frame of each of `count` equal parts, as JPEGs. A shorter video gives every frame."""
+    try:
+        import av
+    except ImportError:
+        raise FailedPrecondition("Videos need PyAV: pip install 'snellen[video]'") from None
+
+    try:
+        with (
+            io.BytesIO(video) if isinstance(video, bytes) else video.open("rb") as file,
+            av.open(file, "r", container_options={"format_whitelist": _FORMATS}) as container,
+        ):
+            return [_to_jpeg(frame) for frame in _spaced(container, count)]
+    except (av.FFmpegError, OSError) as error:
+        raise BadCell(f"the video is damaged, or in a format that is not read ({error.strerror})") from None
+
+
+def _spaced(container: "InputContainer", count: int) -> Iterator["VideoFrame"]:
+    if not container.streams.video:
+        raise BadCell("the video has no pictures")
+    stream = container.streams.video[0]
+    if stream.width * stream.height > limits.PICTURE_SIDE**2:
+        raise BadCell(f"the video's frames are over the limit of {limits.PICTURE_SIDE**2:,} pixels")
+    # Packets are listed without decoding them, since a header's count of frames may be absent or wrong.
+    packets = [(p.pts, p.is_keyframe) for p in container.demux(stream) if p.size and not p.is_discard]
+    places = sorted({(2 * part + 1) * len(packets) // (2 * count) for part in range(count)})
+    times = sorted(time for time, _ in packets if time is not None)
+    # AVI does not record when a frame is shown, so its frames are counted from the start.
+    can_seek = len(times) == len(packets) > 0 and container.format.name != "avi"
+    keyframes = {time for time, is_keyframe in packets if is_keyframe}
+    starts = [0, *(place for place, time in enumerate(times) if can_seek and time in keyframes)]
+    frames: Iterator[tuple[int, VideoFrame]] = iter(())
+    decoded_from = None
+    for place in places:
+        start = starts[bisect_right(starts, place) - 1]
+        if start != decoded_from:
+            container.seek(times[start] if can_seek else 0, stream=stream)
+            frames = enumerate(container.decode(stream))
+            decoded_from = start
+        for number, frame in frames:
+            if (frame.pts or 0) >= times[place] if can_seek else number == place:
+                yield frame
+                break
+        else:
+            raise BadCell("the video is damaged or cut short")
+
+
+def _to_jpeg(frame: "VideoFrame") -> bytes:
+    jpeg = io.BytesIO()
+    # A phone stores its videos sideways, with a note of how to turn them.
+    upright = frame.to_image().rotate(frame.rotation, expand=True)  # type: ignore[no-untyped-call]
+    upright.save(jpeg, "JPEG", quality=_JPEG_QUALITY)
+    return jpeg.getvalue()

@@ -8,15 +8,15 @@ from pathlib import Path
 
 from snellen.core import limits
 from snellen.core.checks import check_range
+from snellen.core.errors import InvalidArgument
 from snellen.core.names import case_warnings, clean_name, folded_name
-from snellen.formats.benchmarks import columns, unasked
+from snellen.formats.benchmarks import columns, spare_columns
 from snellen.formats.benchmarks.answer_cells import read_options, read_reference_answers
 from snellen.formats.benchmarks.columns import Columns, Fields
 from snellen.formats.benchmarks.conversations import Conversation
 from snellen.formats.benchmarks.image_cells import image_path
 from snellen.formats.benchmarks.item_ids import ItemIds
 from snellen.formats.benchmarks.item_images import ItemImages
-from snellen.formats.benchmarks.item_metadata import keep_columns, read_metadata
 from snellen.formats.benchmarks.known_answers import KnownAnswers, given_rules
 from snellen.formats.benchmarks.read_options import ReadOptions
 from snellen.formats.benchmarks.recipe import Recipe, named_recipe, recognise
@@ -82,7 +82,6 @@ class BenchmarkReader:
         self._read_as: dict[str, dict[str, None]] = defaultdict(dict)  # columns by meaning, in order
 
     def items(self, with_images: bool = True) -> Iterator[ItemRow]:
-        problems_before = len(self._problems)
         self._check_chosen_columns()
         count = 0
         last_table = images = None
@@ -97,9 +96,9 @@ class BenchmarkReader:
             with self._problems.at(place):
                 if row := self._row(place, fields, count - 1, images):
                     yield row
-        if len(self._problems) == problems_before and (cause := self._fault_of_the_whole(count)):
+        if not self._problems and (cause := self._fault_of_the_whole(count)):
             self._problems.add(self._name, cause)
-        if len(self._problems) > problems_before and self._recognised:
+        if self._problems and self._recognised:
             self._problems.add(self._name, self._recognised)
         self._summarise()
 
@@ -157,8 +156,7 @@ class BenchmarkReader:
             cause = f"there is no column {show(missing)}; the columns are {listed(seen)}"
             if missing in self._chosen.get("answer", ()):
                 cause += f". For the replies in a file of answers, give --column prediction={missing}"
-            self._problems.add(self._name, cause)
-            raise self._problems.error()
+            raise InvalidArgument(f"{self._name}: {cause}")
 
     def _row(self, place: str, fields: Fields, number: int, images: ItemImages | None) -> ItemRow | None:
         path = image_path(fields.peek("image") or fields.peek("images"))
@@ -178,11 +176,11 @@ class BenchmarkReader:
             row.images.extend(conversation.place_images(item, images.of(fields), images.read))
             if self._has_unasked_columns(row, fields):
                 return None
-            unasked.check_complete(item, fields, self._options, has_images=bool(row.images))
+            spare_columns.check_complete(item, fields, self._options, has_images=bool(row.images))
             if not row.images and fields.chosen.get("image") != ():
                 self._notes.add("Some items have no image, and are asked as text.")
-        item.metadata.update(read_metadata(fields, self._notes))
-        keep_columns(item, fields, are_used=self._options.for_scorer or bool(self._prompted))
+        item.metadata.update(spare_columns.read_metadata(fields, self._notes))
+        spare_columns.keep_columns(item, fields, are_used=self._options.for_scorer or bool(self._prompted))
         if self._recipe:
             self._recipe.complete(item, row.images)
         if not (item.HasField("known_answer") or item.rubrics):
@@ -193,9 +191,9 @@ class BenchmarkReader:
 
     def _has_unasked_columns(self, row: ItemRow, fields: Fields) -> bool:
         """Report what is wrong with each such column, at the first row that shows it."""
-        causes = unasked.unsent(row.item, fields, row.image_path, has_images=bool(row.images))
+        causes = spare_columns.unsent(row.item, fields, row.image_path, has_images=bool(row.images))
         if not self._options.for_scorer:  # which may read any column
-            causes |= unasked.misspelt(fields)
+            causes |= spare_columns.misspelt(fields)
         for name in causes.keys() - self._refused_columns:
             self._problems.add(row.place, causes[name])
         self._refused_columns.update(causes)

@@ -7,8 +7,8 @@ from typing import TextIO
 
 from snellen.core import limits
 from snellen.formats.problems import BadFile, Problems
-from snellen.formats.tables.headers import HEAD_CHARS, HEAD_ROWS, expected_names, no_header, under_header
-from snellen.formats.tables.rows import TOO_LONG, TOO_MANY_VALUES, Row, SemicolonCell, lines
+from snellen.formats.tables import rows
+from snellen.formats.tables.rows import HEAD_CHARS, HEAD_ROWS, Row, SemicolonCell, expected_names
 
 _DELIMITERS = ",\t;|"
 _QUOTING = 'a cell that starts with " must end with one, and each " inside it must be doubled'
@@ -17,7 +17,7 @@ _QUOTING = 'a cell that starts with " must end with one, and each " inside it mu
 def read_delimited(stream: TextIO, name: str, expected: Collection[str], problems: Problems) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_CHARS))
     # A list in a cell may have only quotes between its entries, as NumPy prints it.
-    rest = lines(stream, name, separators=_DELIMITERS + "'\"")
+    rest = rows.lines(stream, name, separators=_DELIMITERS + "'\"")
     head: list[str] = []
     for line in rest:
         head.append(line)
@@ -27,7 +27,7 @@ def read_delimited(stream: TextIO, name: str, expected: Collection[str], problem
     # Spaces after a delimiter are padding only in a file whose header has them too.
     is_padded = delimiter + " " in head[start]
     records = _records(chain(head[start:], rest), name, start, delimiter, is_padded, problems)
-    yield from under_header(header, f"{name} line {start + 1}", records, problems)
+    yield from rows.under_header(header, f"{name} line {start + 1}", records, problems)
 
 
 def _records(
@@ -44,9 +44,9 @@ def _records(
         for line in source:
             record_chars += len(line)
             if record_chars > limits.ROW_CHARS:
-                raise BadFile(f"{TOO_LONG}; {_QUOTING}", place)
+                raise BadFile(f"{rows.TOO_LONG}; {_QUOTING}", place)
             if reader.line_num - lines_before >= limits.ROW_VALUES:
-                raise BadFile(f"{TOO_MANY_VALUES}; {_QUOTING}", place)
+                raise BadFile(f"{rows.TOO_MANY_VALUES}; {_QUOTING}", place)
             yield line
 
     reader = csv.reader(measured(), delimiter=delimiter, skipinitialspace=is_padded, strict=True)
@@ -74,5 +74,5 @@ def _find_header(head: list[str], expected: Collection[str]) -> tuple[str, int, 
     if best and expected_names(best[2], expected):
         return best
     if "".join(head).strip():
-        raise no_header(expected)
+        raise rows.no_header(expected)
     raise BadFile("the file is empty" if len(head) < HEAD_ROWS else f"the first {HEAD_ROWS} rows are blank")

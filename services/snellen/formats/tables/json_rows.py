@@ -8,15 +8,7 @@ from typing import TextIO
 
 from snellen.core import limits
 from snellen.formats.problems import BadCell, BadFile, Problems
-from snellen.formats.tables.rows import (
-    BlankRows,
-    Row,
-    by_column,
-    lines,
-    refuse_doubles,
-    require_utf8,
-    snake_case,
-)
+from snellen.formats.tables.rows import Row, by_column, filled_lines, refuse_doubles, require_utf8, snake_case
 
 # Keys under which a document may keep its list of rows.
 _WRAPPERS = {
@@ -41,15 +33,7 @@ DECODER = json.JSONDecoder(object_pairs_hook=_object, strict=False)
 
 
 def read_lines(stream: TextIO, name: str, problems: Problems) -> Iterator[Row]:
-    blanks = BlankRows()
-    for number, line in enumerate(lines(stream, name), 1):
-        place = f"{name} line {number}"
-        # A BOM turns up in the middle of files that were joined.
-        text = line.lstrip("\ufeff").strip()
-        if not text:
-            blanks.skip(len(line), place)
-            continue
-        blanks.filled += 1
+    for place, text in filled_lines(stream, name):
         try:
             yield Row(place, _cells(DECODER.decode(text)))
         except (BadCell, ValueError, RecursionError) as error:

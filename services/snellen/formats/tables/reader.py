@@ -11,8 +11,7 @@ from typing import IO
 from snellen.core import limits
 from snellen.formats.problems import BadFile, Problems
 from snellen.formats.tables import csv_rows, json_rows
-from snellen.formats.tables.rows import Row, RowLimit, snake_case
-from snellen.formats.tables.streams import decoded, unpacked
+from snellen.formats.tables.rows import Row, RowLimit, decoded, snake_case, unpacked
 
 __all__ = ["SUFFIXES", "USUAL_LIMIT", "Row", "read_rows", "snake_case", "table_stem", "table_suffix"]
 

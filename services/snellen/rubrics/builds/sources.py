@@ -17,7 +17,7 @@ from snellen.platform.principal import OPERATOR, Principal
 from snellen.rubrics import benchmarks, imports
 from snellen.rubrics.builds import pipeline
 from snellen.rubrics.builds.captions import needs_jury
-from snellen.rubrics.builds.domains import domain_named
+from snellen.rubrics.builds.specs import domain_named
 from snellen.rubrics.builds.steps import Context, drop, golden_caption
 from snellen.rubrics.builds.writing import add_to_pool, new_rubrics
 from snellen.rubrics.store import SQL

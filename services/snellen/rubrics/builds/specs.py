@@ -1,18 +1,20 @@
-"""Checks a build's spec and fills it in, with a participant for each of its models."""
+"""Checks a build's spec and fills it in, with its domains and a participant for each of its models."""
+
+import re
+from collections.abc import Iterable
 
 from snellen.core import limits
-from snellen.core.checks import check_count, check_name, check_range
+from snellen.core.checks import check_count, check_name, check_range, check_text
 from snellen.core.errors import InvalidArgument
 from snellen.core.messages import copy_of, digest, to_dict
 from snellen.ledger import endpoints
-from snellen.ledger.records import NewParticipant
+from snellen.ledger.records import Participant
 from snellen.methods.judge_options import judge_options
 from snellen.methods.recipe_defaults import apply_defaults
 from snellen.methods.rubric import RUBRIC
 from snellen.platform.database import Connection
 from snellen.platform.principal import Principal
 from snellen.rubrics.builds.curation import HIDDEN_SUFFIX
-from snellen.rubrics.builds.domains import with_standard
 from snellen.v1 import builds_pb2 as pb
 from snellen.v1.jobs_pb2 import JobSpec, JudgePrompts
 from snellen.v1.model_pb2 import Model
@@ -24,6 +26,34 @@ _DEFAULT_EASY_WRONG = 8
 _DEFAULT_CURATED_ITEMS = 500
 _DEFAULT_HIDDEN_SHARE = 0.2
 _OWN_DOMAINS = 50  # each is described in the prompt that rates an image
+# The seven domains of PerceptionRubrics, with Snellen's guidance for each.
+_GUIDANCE = {
+    "Natural Scene": "The main subjects, how many there are, what they are doing, and where they are in "
+    "relation to each other and to the setting.",
+    "Document/OCR": "What kind of document it is, its title or issuer, and the few names, dates and amounts "
+    "that it exists to convey, quoted exactly.",
+    "Digital UI/UX": "Which screen it is and what it is for, its main controls by their exact labels, and "
+    "what is selected, filled in or reported as an error.",
+    "Structured Data": "The kind of chart or table, what its axes, series or columns measure, and its main "
+    "trend, extreme or comparison, with values only where they can be read.",
+    "STEM/Expert": "What the figure, formula or specimen shows, its labelled parts and symbols as written, "
+    "and how they connect. Nothing that takes a diagnosis or a derivation.",
+    "Logic/Puzzle": "Which game or puzzle it is, the size of its board or grid, and the pieces, shapes and "
+    "positions that define its state. Not its solution.",
+    "Creative/Cultural": "The medium and style, the central figures or motifs and their arrangement, and any "
+    "prominent lettering. Not interpretation or history.",
+}
+# The thresholds that are not the usual ones.
+_COMPLEXITY = {"Natural Scene": 4, "Creative/Cultural": 4}
+_INFORMATIVENESS = {"Document/OCR": 5, "Structured Data": 5, "Logic/Puzzle": 3}
+_OTHER_WORDS = {
+    "Natural Scene": "nature photo photograph",
+    "Document/OCR": "doc scan",
+    "Digital UI/UX": "screen screenshot",
+    "Structured Data": "chart table",
+    "STEM/Expert": "science",
+    "Creative/Cultural": "art culture",
+}
 
 
 def check(spec: pb.BuildSpec) -> None:
@@ -106,9 +136,9 @@ def fill_in(spec: pb.BuildSpec, revision: Revision, default_judge: str) -> None:
 
 async def participants_of(
     node: Node, connection: Connection, who: Principal, spec: pb.BuildSpec
-) -> list[NewParticipant]:
+) -> list[Participant]:
     """Make a participant of each model, and leave the spec's models as stored, without credentials."""
-    participants: dict[str, NewParticipant] = {}
+    participants: dict[str, Participant] = {}
     for role, model in _models_of(spec).items():
         check_may_use = models.check_may_judge if role == "judge" else models.check_may_call
         check_may_use(who, model)
@@ -133,3 +163,32 @@ async def _is_moderation_api(connection: Connection, model: Model) -> bool:
     """Guess from its name and URL whether a moderator is OpenAI's moderation API."""
     named = (await endpoints.get_named(connection, model.endpoint)).model if model.endpoint else model
     return not model.local and "moderation" in f"{model.name} {named.url}".lower()
+
+
+def with_standard(own: Iterable[pb.Domain]) -> list[pb.Domain]:
+    """Return the standard domains, with a build's own changes and additions."""
+    domains: dict[str, pb.Domain] = {}
+    for given in (*(pb.Domain(name=name, guidance=text) for name, text in _GUIDANCE.items()), *own):
+        check_text("A domain's name", given.name, limits.ID_CHARS, required=True)
+        usual = pb.Domain(name=given.name, min_complexity=_COMPLEXITY.get(given.name, 3))
+        usual.min_informativeness = _INFORMATIVENESS.get(given.name, 4)
+        domain = domains.setdefault(given.name.casefold(), usual)
+        name = domain.name
+        domain.MergeFrom(given)
+        domain.name = name
+        check_text(f"The guidance for {name}", domain.guidance, limits.RUBRIC_CHARS, required=True)
+        for threshold in (domain.min_complexity, domain.min_informativeness):
+            check_range(f"A threshold of {name}", threshold, 0, 10)
+    return list(domains.values())
+
+
+def _words(name: str) -> set[str]:
+    return {word.removesuffix("s") for word in re.findall(r"[^\W_]+", name.casefold())}
+
+
+def domain_named(folder: str, names: Iterable[str]) -> str:
+    """Return the domain that a folder stands for, or else its name. `Document_OCR` and `scans` are one."""
+    words = _words(folder)
+    same = [name for name in names if _words(name) == words]
+    akin = [name for name in _GUIDANCE if words <= _words(f"{name} {_OTHER_WORDS.get(name, '')}")]
+    return next(iter(same + akin), folder) if words else folder

@@ -16,7 +16,7 @@ from snellen.formats.notes import Notes
 from snellen.formats.problems import Problems
 from snellen.methods.known_answers import complete_known_answer
 from snellen.methods.templates import question_of
-from snellen.rubrics.canonical import check_recipe
+from snellen.rubrics.imports import check_recipe
 from snellen.v1.recipes_pb2 import Recipe
 from snellen.v1.rubrics_pb2 import AnswerKind
 from tests.support.world import picture

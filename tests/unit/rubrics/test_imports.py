@@ -1,7 +1,7 @@
 import pytest
 
 from snellen.core.errors import InvalidArgument
-from snellen.rubrics.canonical import complete
+from snellen.rubrics.imports import complete_item
 from snellen.v1.rubrics_pb2 import Item, KnownAnswer
 
 PETS = ["cat", "dog"]
@@ -9,7 +9,7 @@ PETS = ["cat", "dog"]
 
 def completed(options=(), rubrics=(), **known):
     item = Item(id="a", images=["0" * 64], options=options, rubrics=rubrics, known_answer=known or None)
-    complete(item)
+    complete_item(item)
     return item
 
 
