@@ -6,8 +6,8 @@ import itertools
 from snellen.core.calls import ItemInput, NewCall, NewItem, Result
 from snellen.core.chat import Outcome
 from snellen.ledger import calls, endpoints, runs, workers
-from snellen.ledger.exchange import ClaimScope, ExchangeRequest, exchange
-from snellen.ledger.records import Participant, Settlement, Usage
+from snellen.ledger.exchange import ExchangeRequest, exchange
+from snellen.ledger.records import ClaimScope, Participant, Settlement, Usage
 from snellen.v1.model_pb2 import Model
 
 QUEUE = "inference"
@@ -79,9 +79,11 @@ class Ledger:
     async def exchange(self, worker="a", settlements=(), *, room=100, outage_seconds=60, **fields):
         """Make one exchange as a worker whose lease has just been renewed."""
         await self.renew(worker)
-        scope = ClaimScope(worker, "", QUEUE, self.endpoint_id, outage_seconds)
+        scope = ClaimScope(worker, "", QUEUE, outage_seconds)
         async with self.database.transaction() as connection:
-            request = ExchangeRequest(settlements=settlements, room=room, **fields)
+            request = ExchangeRequest(
+                endpoint_id=self.endpoint_id, settlements=settlements, room=room, **fields
+            )
             return await exchange(connection, scope, request)
 
     async def claim(self, worker="a", settlements=(), **fields):

@@ -2,24 +2,48 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, fields
-from typing import Any
+from dataclasses import asdict, dataclass
 
 from psycopg.types.json import Jsonb
 
 from snellen.core import limits
 from snellen.ledger.records import Settlement
 from snellen.ledger.slot_search import SlotSearch, Trial
-from snellen.ledger.slots import Pacing
 from snellen.platform.database import Row
 
-_PACING_FIELDS = [each.name for each in fields(Pacing)]
+_DOUBLING_SECONDS = 10.0
 _GUESSED_TOKENS = 2_000  # per call, until the endpoint has reported some
 _FORGET_SECONDS = 600  # after so long without a call, there may be another server at the address
 # Calls that a search may always have in flight: while they need no request, and under a maximum cost.
 _SLOTS_WITHOUT_REQUESTS = 16
 _SLOTS_UNDER_MAX_COST = 8
 _OVERSPEND = 0.05  # of a maximum cost: what the calls in flight may add to it
+
+
+@dataclass(slots=True)
+class Pacing:
+    """An endpoint's reasons to wait. Times are seconds since the epoch."""
+
+    throttled_slots: int = 0
+    throttle_end: float = 0.0
+    pause_end: float = 0.0
+    # The time at which what was sent so far is within the per-minute limit.
+    request_clock: float = 0.0
+    token_clock: float = 0.0
+
+    def slots(self, cap: int, now: float) -> int:
+        """Return the cap, or fewer slots after a 429. Those double every ten seconds until they are back."""
+        if not self.throttled_slots:
+            return cap
+        doublings = min(max(now - self.throttle_end, 0) / _DOUBLING_SECONDS, 20)
+        return min(cap, math.floor(self.throttled_slots * 2**doublings))
+
+    def throttle(self, in_flight: int, seconds: float, now: float) -> None:
+        """After a 429 that asks for a pause of `seconds`, go on with half as many slots as were in use."""
+        # A burst of 429s has one cause, so only the first halves the slots.
+        if now >= self.throttle_end:
+            self.throttled_slots = max(1, in_flight // 2)
+        self.throttle_end = max(self.throttle_end, now + seconds)
 
 
 class Capacity:
@@ -45,7 +69,7 @@ class Capacity:
             self._token_seconds = self.tokens_per_call * 60 / self._tokens_per_minute
 
     def _stored_pacing(self) -> Pacing:
-        return Pacing(**{name: self.endpoint[name] for name in _PACING_FIELDS})
+        return Pacing(**{name: self.endpoint[name] for name in Pacing.__slots__})
 
     def _stored_search(self) -> SlotSearch:
         stored = self.endpoint["slot_search"]
@@ -71,8 +95,8 @@ class Capacity:
         for each in settlements:
             if each.throttled:
                 self.pacing.throttle(self._in_flight + len(settlements), each.pause, self._now)
-            elif each.pause:
-                self.pacing.pause(each.pause, self._now)
+            if each.pause:
+                self.pacing.pause_end = max(self.pacing.pause_end, self._now + each.pause)
             if self._tokens_per_minute and not each.usage.replies_without_usage:
                 used = each.usage.prompt_tokens + each.usage.completion_tokens
                 self.pacing.token_clock += (used - each.claim.tokens_booked) * 60 / self._tokens_per_minute
@@ -121,16 +145,26 @@ class Capacity:
 
     def admit(self, wanted: int) -> int:
         """Return how many of the wanted calls may start now."""
-        return self.pacing.admit(wanted, self._now, self._request_seconds, self._token_seconds)
+        if self.seconds_to_wait():
+            return 0
+        slowest = max(self._request_seconds, self._token_seconds)
+        # Calls that are due within a tenth of a second go together.
+        return min(wanted, 1 + int(0.1 / slowest)) if slowest else wanted
 
     def spend(self, calls: int) -> None:
         """Count the calls that have been claimed against the per-minute limits."""
-        self.pacing.spend(self._now, self._request_seconds * calls, self._token_seconds * calls)
+        pacing = self.pacing
+        if seconds := self._request_seconds * calls:
+            pacing.request_clock = max(pacing.request_clock, self._now) + seconds
+        if seconds := self._token_seconds * calls:
+            pacing.token_clock = max(pacing.token_clock, self._now) + seconds
 
     def seconds_to_wait(self) -> float:
-        return self.pacing.wait(self._now)
+        """Return how long it is until the next call may start."""
+        pacing = self.pacing
+        return max(self._now, pacing.pause_end, pacing.request_clock, pacing.token_clock) - self._now
 
-    def changes(self) -> dict[str, Any] | None:
+    def changes(self) -> Row | None:
         """Return the columns of the endpoint's row, if they have changed."""
         search = asdict(self._search) if self._search else self.endpoint["slot_search"]
         if self.pacing == self._stored_pacing() and search == self.endpoint["slot_search"]:

@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 from psycopg.types.json import Jsonb
@@ -11,19 +11,16 @@ from psycopg.types.json import Jsonb
 from snellen.core.calls import failure
 from snellen.ledger import runs
 from snellen.ledger.calls import state_after
-from snellen.ledger.records import RunState, Settlement, Usage, result_fields
+from snellen.ledger.records import ClaimScope, RunState, Settlement, Usage, result_fields
 from snellen.platform.broker import Wake
 from snellen.platform.database import Connection, Database, Row, is_outage, load_queries
 
 log = logging.getLogger(__name__)
 _SQL = load_queries(__file__)
 _CLAIM_FIELDS = ("id", "attempts", "unreadable", "timeouts", "crashes")
-_USAGE_FIELDS = [each.name for each in fields(Usage)]
 
 
-async def commit(
-    connection: Connection, worker_id: str, settlements: Sequence[Settlement], outage_seconds: float
-) -> list[Wake]:
+async def commit(connection: Connection, scope: ClaimScope, settlements: Sequence[Settlement]) -> list[Wake]:
     """Commit the settlements in the open transaction, and return the wake-ups to send after it.
 
     A settlement whose lease has passed to another worker is dropped.
@@ -35,7 +32,7 @@ async def commit(
         calls=Jsonb([_call_fields(each) for each in settlements]),
         ids=[each.claim.id for each in settlements],
         run_ids=run_ids,
-        worker_id=worker_id,
+        worker_id=scope.worker_id,
     )
     wakes = [Wake(queue, endpoint_id) for queue, endpoint_id in committed["wakes"]]
     settled_ids = set(committed["settled"])
@@ -48,7 +45,7 @@ async def commit(
     for participant in participants:
         run_id = participant["run_id"]
         group = by_participant[participant["id"]]
-        if stop := await _reason_to_stop(connection, participant, group, outage_seconds):
+        if stop := await _reason_to_stop(connection, participant, group, scope.outage_seconds):
             cause, detail = stop
             await runs.end(connection, run_id, RunState.FAILED, cause, detail, role=participant["role"])
         elif participant["owner"] is None:
@@ -59,9 +56,7 @@ async def commit(
     return wakes
 
 
-async def commit_alone(
-    database: Database, worker_id: str, settlement: Settlement, outage_seconds: float
-) -> list[Wake]:
+async def commit_alone(database: Database, scope: ClaimScope, settlement: Settlement) -> list[Wake]:
     """Commit one settlement in a transaction of its own, or as much of it as Postgres can store.
 
     This is for a batch that failed as a whole, so that one bad reply does not cost the others.
@@ -70,7 +65,7 @@ async def commit_alone(
     for version in fuller_versions:
         try:
             async with database.transaction() as connection:
-                return await commit(connection, worker_id, [version], outage_seconds)
+                return await commit(connection, scope, [version])
         except Exception as error:
             if is_outage(error):
                 raise
@@ -78,7 +73,7 @@ async def commit_alone(
             name = type(error).__name__
             log.warning("A reply cannot be stored as it is: %s", name, extra={"job": settlement.claim.run_id})
     async with database.transaction() as connection:
-        return await commit(connection, worker_id, [least], outage_seconds)
+        return await commit(connection, scope, [least])
 
 
 def _versions_to_try(settlement: Settlement) -> Iterator[Settlement]:
@@ -107,7 +102,7 @@ def _participant_fields(participant_id: int, group: list[Settlement]) -> dict[st
         "id": participant_id,
         "adaptations": sorted({name for each in group for name in each.adaptations}),
         "stall": next((each.stall for each in group if each.stall), ""),
-        **{name: sum(getattr(each.usage, name) for each in group) for name in _USAGE_FIELDS},
+        **{name: sum(getattr(each.usage, name) for each in group) for name in Usage.__slots__},
     }
 
 

@@ -5,13 +5,13 @@ endpoint to itself, a worker also gets a standby call for each of its slots, whi
 that slot's reply comes. So a slot does not wait for a commit, and a crash repeats at most twice the cap.
 """
 
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 
 from snellen.ledger.capacity import Capacity, room_of
 from snellen.ledger.commit import commit
-from snellen.ledger.records import Claim, Settlement, claim_of
-from snellen.ledger.slots import Demand, share
+from snellen.ledger.records import Claim, ClaimScope, Settlement, claim_of
 from snellen.methods.calls import KINDS
 from snellen.platform.broker import Wake
 from snellen.platform.database import Connection, Row, load_queries
@@ -22,21 +22,11 @@ _KINDS = list(KINDS)
 _KINDS_WITH_IMAGES = [name for name, kind in KINDS.items() if kind.shows_images]
 
 
-@dataclass(frozen=True, slots=True)
-class ClaimScope:
-    """Which calls a worker claims: those of one queue at one endpoint, in its own host's runs."""
-
-    worker_id: str
-    host: str
-    queue: str
-    endpoint_id: int
-    outage_seconds: float
-
-
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ExchangeRequest:
     """What a worker brings to an exchange."""
 
+    endpoint_id: int
     settlements: Sequence[Settlement] = ()
     room: int = 0  # how many more calls the worker can have in flight
     in_flight: int = 0
@@ -60,17 +50,17 @@ class ExchangeResult:
 
 async def exchange(connection: Connection, scope: ClaimScope, request: ExchangeRequest) -> ExchangeResult:
     """Commit the worker's settlements and claim the calls that it may make next, in the open transaction."""
-    endpoint = await _SQL["lock_endpoint"].one(connection, id=scope.endpoint_id)
+    keys = scope._asdict() | {"endpoint_id": request.endpoint_id}
+    endpoint = await _SQL["lock_endpoint"].one(connection, **keys)
     result = ExchangeResult()
     if request.settlements:
-        result.wakes = await commit(connection, scope.worker_id, request.settlements, scope.outage_seconds)
+        result.wakes = await commit(connection, scope, request.settlements)
     if request.last_failed:
-        await _release_unheld(connection, scope, request)
+        await _SQL["release_unheld"].run(connection, held=request.drop_standby(), **keys)
     if request.started_standby:
-        started = list(request.started_standby)
-        await _SQL["start_standby"].run(connection, ids=started, worker_id=scope.worker_id)
+        await _SQL["start_standby"].run(connection, ids=list(request.started_standby), **keys)
 
-    participants = await _SQL["demand"].all(connection, **asdict(scope))
+    participants = await _SQL["demand"].all(connection, **keys)
     capacity = Capacity(endpoint, participants)
     capacity.learn_from(request.settlements)
     # The query puts the worker's own participants first.
@@ -81,33 +71,25 @@ async def exchange(connection: Connection, scope: ClaimScope, request: ExchangeR
     # Standby calls start only when a reply comes, so they would wait beside a free slot.
     standby = request.standby
     if standby and (free or not allows_standby or not request.in_flight):
-        await _release_unheld(connection, scope, request)
+        await _SQL["release_unheld"].run(connection, held=request.drop_standby(), **keys)
         standby = 0
     if may_claim:
         more_standby = max(request.in_flight + free - standby, 0) if allows_standby else 0
-        await _claim(connection, scope, capacity, result, free=free, standby=more_standby)
+        result.claims, wakes = await _claim(connection, scope.worker_id, capacity, free, more_standby)
+        result.wakes += wakes
         result.wait = capacity.seconds_to_wait()
         result.nothing_more_ready = allows_standby and len(result.claims) < free + more_standby
     if changes := capacity.changes():
-        await _SQL["save_pacing"].run(connection, id=scope.endpoint_id, **changes)
+        await _SQL["save_pacing"].run(connection, **keys, **changes)
     return result
 
 
-async def _release_unheld(connection: Connection, scope: ClaimScope, request: ExchangeRequest) -> None:
-    """Give back the worker's standby calls, and any other that is leased to it without its knowledge."""
-    await _SQL["release_unheld"].run(connection, held=request.drop_standby(), **asdict(scope))
-
-
 async def _claim(
-    connection: Connection,
-    scope: ClaimScope,
-    capacity: Capacity,
-    result: ExchangeResult,
-    *,
-    free: int,
-    standby: int,
-) -> None:
+    connection: Connection, worker_id: str, capacity: Capacity, free: int, standby: int
+) -> tuple[list[Claim], list[Wake]]:
     """Share out the free slots. Claim this worker's share, and wake the workers of the other shares."""
+    claims: list[Claim] = []
+    wakes = []
     shares = await _shares(connection, capacity.participants, capacity.admit(free))
     for participant in capacity.participants:
         count = shares.get(participant["id"], 0)
@@ -115,11 +97,11 @@ async def _claim(
             continue
         if not participant["mine"]:
             if participant["of_another_queue"]:
-                result.wakes.append(Wake(participant["queue"], str(scope.endpoint_id)))
+                wakes.append(Wake(participant["queue"], str(capacity.endpoint["id"])))
             continue
         rows = await _SQL["claim"].all(
             connection,
-            worker_id=scope.worker_id,
+            worker_id=worker_id,
             participant_id=participant["id"],
             horizon=participant["horizon"],
             count=count,
@@ -129,14 +111,11 @@ async def _claim(
             suspect=participant["suspect"],
             ahead=min(capacity.cap, _MOST_AHEAD),
         )
-        shared = {
-            "run_id": participant["run_id"],
-            "participant_id": participant["id"],
-            "participant_version": (participant["version"], capacity.endpoint["version"]),
-            "tokens_booked": capacity.tokens_per_call,
-        }
-        result.claims += [claim_of(row, load=capacity.next_load(), **shared) for row in rows]
-    capacity.spend(len(result.claims))
+        version = participant["version"] + capacity.endpoint["version"]
+        shared = {"participant_version": version, "tokens_booked": capacity.tokens_per_call}
+        claims += [claim_of(row, load=capacity.next_load(), **shared) for row in rows]
+    capacity.spend(len(claims))
+    return claims, wakes
 
 
 async def _shares(connection: Connection, participants: list[Row], free: int) -> dict[int, int]:
@@ -151,15 +130,28 @@ async def _shares(connection: Connection, participants: list[Row], free: int) ->
         horizons=[participant["horizon"] for participant in participants],
         most=free,
     )
-    ready = {row["id"]: row["ready"] for row in rows}
-    demands = [
-        Demand(
-            participant=participant["id"],
-            tenant=participant["tenant"],
-            run=participant["run_id"],
-            in_flight=participant["in_flight"],
-            ready=min(ready[participant["id"]], room_of(participant)),
-        )
-        for participant in participants
-    ]
-    return share(free, demands)
+    return share(free, participants, {row["id"]: row["ready"] for row in rows})
+
+
+def share(free: int, participants: list[Row], ready: dict[int, int]) -> Counter[int]:
+    """Give each slot to the tenant, then the run, with the fewest calls in flight. Ties go to the first."""
+    tenants: Counter[str] = Counter()
+    runs: Counter[str] = Counter()
+    for each in participants:
+        tenants[each["tenant"]] += each["in_flight"]
+        runs[each["run_id"]] += each["in_flight"]
+    wanted = {each["id"]: min(ready[each["id"]], room_of(each)) for each in participants}
+    given: Counter[int] = Counter()
+
+    def load(each: Row) -> tuple[int, int, int]:
+        return tenants[each["tenant"]], runs[each["run_id"]], each["in_flight"] + given[each["id"]]
+
+    for _ in range(free):
+        asking = [each for each in participants if given[each["id"]] < wanted[each["id"]]]
+        if not asking:
+            break
+        next_up = min(asking, key=load)
+        given[next_up["id"]] += 1
+        tenants[next_up["tenant"]] += 1
+        runs[next_up["run_id"]] += 1
+    return given

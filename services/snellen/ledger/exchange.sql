@@ -1,16 +1,17 @@
 -- name: lock_endpoint
-select name is not null as named, hosted, settings -> 'limits' as limits, version,
+select id, name is not null as named, hosted, settings -> 'limits' as limits, version,
        throttled_slots, throttle_end, pause_end, request_clock, token_clock, slot_search,
        extract(epoch from clock_timestamp())::float8 as now
-from endpoints where id = %(id)s for no key update
+from endpoints where id = %(endpoint_id)s for no key update
 
 -- name: save_pacing
 update endpoints
 set throttled_slots = %(throttled_slots)s, throttle_end = %(throttle_end)s, pause_end = %(pause_end)s,
     request_clock = %(request_clock)s, token_clock = %(token_clock)s, slot_search = %(slot_search)s
-where id = %(id)s
+where id = %(endpoint_id)s
 
 -- name: release_unheld
+-- Gives back the worker's standby calls, and any other that is leased to it without its knowledge.
 update calls set state = 'ready', worker_id = null
 where endpoint_id = %(endpoint_id)s and state = 'leased' and worker_id = %(worker_id)s
       and id <> all(%(held)s::bigint[])
@@ -84,7 +85,8 @@ with chosen as (
     where id = any((select ids from chosen)::bigint[])
     returning *
 )
-select c.id, c.kind, c.variant, c.attempts, c.unreadable, c.timeouts, c.crashes, c.standby,
+select c.id, c.run_id, c.participant_id, c.kind, c.variant, c.attempts, c.unreadable, c.timeouts, c.crashes,
+       c.standby,
        (select input from inputs where run_id = c.run_id and position = c.position) as input,
        coalesce(case when c.kind = any(%(kinds_with_images)s::text[]) then (
            select input -> 'images' from inputs where run_id = c.run_id and position = c.position + %(ahead)s

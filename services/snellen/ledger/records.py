@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from snellen.core.calls import ItemInput, Options, Result
 from snellen.core.chat import Outcome
@@ -111,6 +111,15 @@ class Run:
         return all(stage.done + stage.failed >= stage.total for stage in self.stages)
 
 
+class ClaimScope(NamedTuple):
+    """A worker, and which calls it claims: those of one queue, in its own host's runs."""
+
+    worker_id: str
+    host: str
+    queue: str
+    outage_seconds: float
+
+
 @dataclass(slots=True)
 class Claim:
     """A call that one worker holds under its lease."""
@@ -118,7 +127,7 @@ class Claim:
     id: int
     run_id: str
     participant_id: int
-    participant_version: tuple[int, int]  # changes with the participant's settings, or its endpoint's
+    participant_version: int  # rises with the participant's settings, or its endpoint's
     kind: str
     variant: int
     attempts: int

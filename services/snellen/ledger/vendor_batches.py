@@ -7,12 +7,12 @@ call to be sent again. A worker holds a batch only for one step, and saves each 
 
 import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from enum import StrEnum
 
 from snellen.ledger import runs
 from snellen.ledger.commit import commit, commit_alone
-from snellen.ledger.records import Claim, RunState, Settlement, claim_of
+from snellen.ledger.records import Claim, ClaimScope, RunState, Settlement, claim_of
 from snellen.platform.broker import Wake
 from snellen.platform.database import Connection, Database, Row, is_outage, load_queries
 
@@ -32,10 +32,12 @@ class BatchLost(Exception):
     """The batch has passed to another worker, or its run has been deleted."""
 
 
-@dataclass(slots=True, kw_only=True)
-class VendorBatch:
-    """A batch as its worker found it. Ages are in seconds."""
+@dataclass
+class HeldBatch:
+    """A batch as the worker that holds it found it, and what that can do to it. Ages are in seconds."""
 
+    database: Database
+    scope: ClaimScope
     id: int
     name: str  # of its upload, which no other batch anywhere has
     state: str
@@ -44,7 +46,6 @@ class VendorBatch:
     role: str
     participant_id: int
     participant_version: int
-    endpoint_version: int
     file_id: str  # the vendor's
     batch_id: str  # the vendor's
     size: int  # in calls
@@ -59,133 +60,95 @@ class VendorBatch:
     attempt_age: float | None  # of an upload or a submission that was begun, and whose outcome is not known
     trouble_age: float  # for how long its steps have been failing
 
-
-async def claim_due(
-    database: Database,
-    *,
-    worker_id: str,
-    host: str,
-    queue: str,
-    held: Sequence[int],
-    limit: int,
-    only_stopped: bool = False,
-) -> list["HeldBatch"]:
-    """Claim the batches that are due for a step, other than those that the worker holds."""
-    async with database.connect() as connection:
-        rows = await _SQL["claim_due"].all(
-            connection,
-            worker_id=worker_id,
-            host=host,
-            queue=queue,
-            held=list(held),
-            limit=limit,
-            only_stopped=only_stopped,
-        )
-    return [HeldBatch(database, worker_id, VendorBatch(**row)) for row in rows]
-
-
-async def open_due(database: Database, *, host: str, queue: str, quiet: float, longest_wait: float) -> None:
-    """Open a batch where no call has come for `quiet` seconds and none is to come, or one has waited."""
-    async with database.connect() as connection:
-        await _SQL["open_due"].run(connection, host=host, queue=queue, quiet=quiet, longest_wait=longest_wait)
-
-
-async def roles_at_vendor(connection: Connection, run_id: str) -> set[str]:
-    """Return the roles of a run that have a batch whose results may yet come."""
-    return {row["role"] for row in await _SQL["roles_at_vendor"].all(connection, run_id=run_id)}
-
-
-class HeldBatch:
-    """What the worker that holds a batch can do to it in the ledger."""
-
-    def __init__(self, database: Database, worker_id: str, batch: VendorBatch) -> None:
-        self.batch = batch
-        self._database = database
-        self._worker_id = worker_id
-
     async def save(self, *, attempting: bool = False) -> None:
         """Store the batch. `attempting` records that a request follows whose outcome a crash could hide."""
-        if not await self._query("save", attempting=attempting):
+        if not await _SQL["save"].run(self.database, attempting=attempting, **self._keys):
             raise BatchLost
-        self.batch.attempt_age = 0 if attempting else None
+        self.attempt_age = 0 if attempting else None
+
+    async def move_on(self, step: Step) -> None:
+        self.state = step
+        await self.save()
 
     async def put_down(self, seconds: float, trouble: str = "") -> None:
         """Let go of the batch until its next step is due. `trouble` says why this one failed."""
-        await self._run("put_down", seconds=seconds, trouble=trouble)
+        await _SQL["put_down"].run(self.database, seconds=seconds, trouble=trouble, **self._keys)
 
     async def close(self) -> None:
-        await self._run("close")
+        await _SQL["close"].run(self.database, **self._keys)
 
     async def book_what_is_left(self) -> tuple[float, float]:
         """Book all that the run may still spend. Return that, and what other batches have booked."""
-        async with self._database.transaction() as connection:
+        async with self.database.transaction() as connection:
             await _SQL["lock_bookings"].run(connection, **self._keys)
             row = await _SQL["book"].first(connection, **self._keys)
         return (row["booked_cost"], row["others_booked"]) if row else (math.inf, 0)
 
     async def mark_accepted(self) -> None:
         """Record that the vendor's queue had room, so the next batch may have any size."""
-        await self._run("mark_accepted")
+        await _SQL["mark_accepted"].run(self.database, **self._keys)
 
     async def mark_refused(self) -> float:
         """Record that the vendor's queue had no room, and return for how many seconds that has been so."""
-        (row,) = await self._query("mark_refused")
-        return float(row["seconds"])
+        return float((await _SQL["mark_refused"].one(self.database, **self._keys))["seconds"])
 
     async def add_calls(self, count: int) -> list[Claim]:
         """Put the participant's next calls into the batch, and return them."""
-        rows = await self._query("add_calls", count=count)
+        rows = await _SQL["add_calls"].all(self.database, count=count, **self._keys)
         return await self.calls([row["id"] for row in rows])
 
     async def remove_calls(self, ids: list[int] | None = None) -> None:
         """Leave these calls for another batch, or all that the batch still holds."""
-        await self._run("remove_calls", ids=ids)
+        await _SQL["remove_calls"].run(self.database, ids=ids, **self._keys)
 
     async def calls(self, ids: list[int]) -> list[Claim]:
         """Return those of these calls that the batch still holds."""
-        batch = self.batch
-        version = (batch.participant_version, batch.endpoint_version)
-        return [
-            claim_of(
-                row, run_id=batch.run_id, participant_id=batch.participant_id, participant_version=version
-            )
-            for row in await self._query("read_calls", ids=ids)
-        ]
+        rows = await _SQL["read_calls"].all(self.database, ids=ids, **self._keys)
+        return [claim_of(row, participant_version=self.participant_version) for row in rows]
 
-    async def settle(self, settlements: Sequence[Settlement], outage_seconds: float) -> list[Wake]:
+    async def settle(self, settlements: Sequence[Settlement]) -> list[Wake]:
         """Take calls out of the batch and commit their outcomes, in one transaction."""
         if not settlements:
             return []
         ids = [each.claim.id for each in settlements]
         try:
-            async with self._database.transaction() as connection:
-                await runs.lock(connection, self.batch.run_id)
+            async with self.database.transaction() as connection:
+                await runs.lock(connection, self.run_id)
                 await _SQL["lease_calls"].run(connection, ids=ids, **self._keys)
-                return await commit(connection, self._worker_id, settlements, outage_seconds)
+                return await commit(connection, self.scope, settlements)
         except Exception as error:
             if is_outage(error):
                 raise
         if len(settlements) > 1:
-            return [wake for each in settlements for wake in await self.settle([each], outage_seconds)]
-        await self._run("lease_calls", ids=ids)
-        return await commit_alone(self._database, self._worker_id, settlements[0], outage_seconds)
+            return [wake for each in settlements for wake in await self.settle([each])]
+        await _SQL["lease_calls"].run(self.database, ids=ids, **self._keys)
+        return await commit_alone(self.database, self.scope, settlements[0])
 
     async def stop_run(self, cause: str, detail: str) -> None:
         """Fail the batch's run, which can then be retried."""
-        async with self._database.transaction() as connection:
-            await runs.end(
-                connection, self.batch.run_id, RunState.FAILED, cause, detail, role=self.batch.role
-            )
+        async with self.database.connect() as connection:
+            await runs.end(connection, self.run_id, RunState.FAILED, cause, detail, role=self.role)
 
     @property
-    def _keys(self) -> dict[str, object]:
+    def _keys(self) -> Row:
         """What every query about the batch may use."""
-        return asdict(self.batch) | {"worker_id": self._worker_id}
+        return vars(self) | self.scope._asdict()
 
-    async def _run(self, name: str, **arguments: object) -> None:
-        async with self._database.connect() as connection:
-            await _SQL[name].run(connection, **self._keys, **arguments)
 
-    async def _query(self, name: str, **arguments: object) -> list[Row]:
-        async with self._database.connect() as connection:
-            return await _SQL[name].all(connection, **self._keys, **arguments)
+async def claim_due(
+    database: Database, scope: ClaimScope, held: list[int], limit: int, *, only_stopped: bool
+) -> list[HeldBatch]:
+    """Claim the batches that are due for a step, other than those that the worker holds."""
+    wanted = {"held": held, "limit": limit, "only_stopped": only_stopped}
+    rows = await _SQL["claim_due"].all(database, **wanted, **scope._asdict())
+    return [HeldBatch(database, scope, **row) for row in rows]
+
+
+async def open_due(database: Database, scope: ClaimScope, quiet: float) -> None:
+    """Open a batch where no call has come for `quiet` seconds and none is to come, or one has waited."""
+    await _SQL["open_due"].run(database, quiet=quiet, **scope._asdict())
+
+
+async def roles_at_vendor(connection: Connection, run_id: str) -> set[str]:
+    """Return the roles of a run that have a batch whose results may yet come."""
+    return {row["role"] for row in await _SQL["roles_at_vendor"].all(connection, run_id=run_id)}

@@ -16,7 +16,7 @@ where r.state = 'running' and r.host = %(host)s and p.queue = %(queue)s and p.mo
           exists (
               select from calls
               where participant_id = p.id and state = 'batched' and vendor_batch_id is null
-                    and change_time < now() - make_interval(secs => %(longest_wait)s)
+                    and change_time < now() - make_interval(secs => %(outage_seconds)s)
           )
           or not exists (
               select from calls
@@ -32,8 +32,8 @@ on conflict do nothing
 -- name: claim_due
 -- Any host tidies up after a run that will not go on, since the command that ran it may have ended.
 with due as (
-    select b.id, p.run_id, r.state as run_state, p.role, p.version as participant_version,
-           e.version as endpoint_version, p.replies, p.prompt_tokens / greatest(p.replies, 1) as mean_tokens
+    select b.id, p.run_id, r.state as run_state, p.role, p.version + e.version as participant_version,
+           p.replies, p.prompt_tokens / greatest(p.replies, 1) as mean_tokens
     from vendor_batches b
     join participants p on p.id = b.participant_id
     join runs r on r.id = p.run_id
@@ -49,7 +49,7 @@ with due as (
 )
 update vendor_batches b set worker_id = %(worker_id)s, step_time = now() from due where b.id = due.id
 returning b.id, b.participant_id, b.state, b.name, b.file_id, b.batch_id, b.size, b.cancelled, b.answered,
-          b.booked_cost, due.replies, due.run_id, due.run_state, due.role, due.participant_version, due.endpoint_version,
+          b.booked_cost, due.replies, due.run_id, due.run_state, due.role, due.participant_version,
           extract(epoch from b.create_time)::float8 as created,
           extract(epoch from now() - b.create_time)::float8 as age,
           extract(epoch from now() - b.attempt_time)::float8 as attempt_age,
@@ -73,7 +73,6 @@ set state = %(state)s, file_id = %(file_id)s, batch_id = %(batch_id)s, size = %(
     booked_cost = %(booked_cost)s, cancelled = %(cancelled)s, answered = %(answered)s,
     attempt_time = case when %(attempting)s then now() end
 where id = %(id)s and worker_id = %(worker_id)s
-returning id
 
 -- name: put_down
 update vendor_batches
@@ -140,7 +139,7 @@ where participant_id = %(participant_id)s and state = 'batched' and vendor_batch
       and exists (select from vendor_batches where id = %(id)s and worker_id = %(worker_id)s)
 
 -- name: read_calls
-select c.id, c.kind, c.variant, c.attempts, c.unreadable, c.timeouts, c.crashes,
+select c.id, c.run_id, c.participant_id, c.kind, c.variant, c.attempts, c.unreadable, c.timeouts, c.crashes,
        (select input from inputs where run_id = c.run_id and position = c.position) as input,
        array(
            select (select to_jsonb(x) from results x where x.call_id = need.id)

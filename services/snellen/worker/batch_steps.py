@@ -12,12 +12,12 @@ from snellen.core.errors import SnellenError
 from snellen.ledger.records import Claim, RunState, Settlement, Usage
 from snellen.ledger.vendor_batches import HeldBatch, Step
 from snellen.methods import calls
+from snellen.platform.broker import Broker
 from snellen.platform.status import is_passing
 from snellen.worker import costs
 from snellen.worker.caller import Caller
 from snellen.worker.failure_runs import RUN_LENGTH
 from snellen.worker.faults import BATCH_ATTEMPTS
-from snellen.worker.node import Node
 
 log = logging.getLogger(__name__)
 _PACKED_AT_ONCE = 32
@@ -29,16 +29,15 @@ _PATIENCE_SECONDS = 2 * 86_400
 
 
 class BatchSteps:
-    def __init__(self, node: Node, caller: Caller, held: HeldBatch) -> None:
+    def __init__(self, broker: Broker, caller: Caller, batch: HeldBatch) -> None:
         assert isinstance(caller.backend, RemoteBackend)
-        self._node = node
+        self._broker = broker
         self._caller = caller
-        self._held = held
-        self._batch = held.batch
+        self._batch = batch
         self._backend = caller.backend
         self._api = BatchApi(caller.backend)
-        self._outage_seconds = node.settings.outage_seconds
-        self._is_wanted = held.batch.run_state == RunState.RUNNING
+        self._outage_seconds = batch.scope.outage_seconds
+        self._is_wanted = batch.run_state == RunState.RUNNING
 
     async def advance(self) -> None:
         """Take every step that is possible now. The batch is then closed, or put down until the next."""
@@ -52,36 +51,36 @@ class BatchSteps:
                 await self._collect()
             if batch.state == Step.COLLECTED:
                 await self._delete_files()
-                await self._held.close()
+                await batch.close()
                 return
         except Fault as fault:
             await self._on_fault(fault)
             return
-        await self._held.put_down(_poll_seconds(batch.age))
+        await batch.put_down(_poll_seconds(batch.age))
 
     async def _upload(self) -> None:
         batch = self._batch
         if batch.attempt_age is not None:
             await self._api.delete_uploads(batch.name)
-        await self._held.remove_calls()
+        await batch.remove_calls()
         if not self._is_wanted:
-            await self._move_on(Step.COLLECTED)
+            await batch.move_on(Step.COLLECTED)
             return
-        batch.booked_cost, others_booked = await self._held.book_what_is_left()
+        batch.booked_cost, others_booked = await batch.book_what_is_left()
         left = batch.booked_cost
         with tempfile.TemporaryFile() as file:
             too_dear = await self._pack(file)
             if batch.size:
                 file.seek(0)
-                await self._held.save(attempting=True)
+                await batch.save(attempting=True)
                 batch.file_id = await self._api.upload(batch.name, file)
-                await self._move_on(Step.UPLOADED)
+                await batch.move_on(Step.UPLOADED)
             elif too_dear and others_booked:
-                await self._held.save()  # it stays open, to use what the other batches turn out not to cost
+                await batch.save()  # it stays open, to use what the other batches turn out not to cost
             else:
                 if too_dear:
                     await self._stop("max_cost", _why_too_dear(too_dear, left))
-                await self._move_on(Step.COLLECTED)
+                await batch.move_on(Step.COLLECTED)
 
     async def _pack(self, file: IO[bytes]) -> float:
         """Write calls into the file until it is full, and book their cost.
@@ -93,7 +92,7 @@ class BatchSteps:
         batch.size = 0
         batch.booked_cost = 0
         most_calls = batch.most_calls or batch_api.MOST_LINES
-        while claims := await self._held.add_calls(min(_PACKED_AT_ONCE, most_calls - batch.size)):
+        while claims := await batch.add_calls(min(_PACKED_AT_ONCE, most_calls - batch.size)):
             for claim in claims:
                 self._caller.fetch_ahead(claim, claim.input["images"])
             for place, claim in enumerate(claims):
@@ -106,7 +105,7 @@ class BatchSteps:
                 most = self._most_cost(prompt, line) if math.isfinite(affordable) else 0
                 is_too_dear = batch.booked_cost + most > affordable
                 if is_too_dear or file.tell() + len(line) > batch_api.MOST_BYTES:
-                    await self._held.remove_calls([each.id for each in claims[place:]])
+                    await batch.remove_calls([each.id for each in claims[place:]])
                     return most if is_too_dear else 0
                 file.write(line)
                 batch.size += 1
@@ -133,7 +132,7 @@ class BatchSteps:
         if batch.attempt_age is not None:
             if found := await self._find_earlier_attempt():
                 batch.batch_id = found
-                await self._move_on(Step.SUBMITTED)
+                await batch.move_on(Step.SUBMITTED)
                 return
             if batch.attempt_age < self._outage_seconds / 2:
                 return  # the vendor may still be taking that request in
@@ -141,14 +140,14 @@ class BatchSteps:
             await self._release()
             return
         await self._api.check_upload(batch.file_id)
-        await self._held.save(attempting=True)
+        await batch.save(attempting=True)
         try:
             batch.batch_id = await self._api.submit(batch.file_id)
         except Fault as fault:
             if fault.blame != Blame.TRANSIENT:
-                await self._held.save()  # it was refused, so there is nothing to look for
+                await batch.save()  # it was refused, so there is nothing to look for
             raise
-        await self._move_on(Step.SUBMITTED)
+        await batch.move_on(Step.SUBMITTED)
 
     async def _find_earlier_attempt(self) -> str | None:
         try:
@@ -171,7 +170,7 @@ class BatchSteps:
         if status.state == BatchState.QUEUE_FULL:
             raise Fault(Blame.THROTTLED, batch_api.QUEUE_FULL, status.detail)
         if status.state != BatchState.VALIDATING:
-            await self._held.mark_accepted()
+            await batch.mark_accepted()
         is_unknown = status.state == BatchState.UNKNOWN and not batch.cancelled
         if is_unknown or status.state in (BatchState.VALIDATING, BatchState.RUNNING):
             if batch.run_state == RunState.CANCELLED and not batch.cancelled:
@@ -221,7 +220,7 @@ class BatchSteps:
         caller = self._caller
         answered = []
         failures = []
-        for claim in await self._held.calls(list(responses)):
+        for claim in await self._batch.calls(list(responses)):
             prompt = caller.render(claim)
             if caller.max_side:  # the result records the pictures' size
                 prompt = await caller.with_pictures(claim, prompt)
@@ -235,14 +234,14 @@ class BatchSteps:
                 failures.append((settlement, fault))
         if answered and not self._batch.answered:
             self._batch.answered = True
-            await self._held.save()
+            await self._batch.save()
         await self._commit(answered)
         return failures
 
     async def _release(self) -> None:
         """Leave the calls that have no outcome for the next batch."""
-        await self._held.remove_calls()
-        await self._move_on(Step.COLLECTED)
+        await self._batch.remove_calls()
+        await self._batch.move_on(Step.COLLECTED)
 
     async def _delete_files(self) -> None:
         batch = self._batch
@@ -264,8 +263,8 @@ class BatchSteps:
     async def _on_fault(self, fault: Fault) -> None:
         batch = self._batch
         if batch.run_state == RunState.CANCELLED and batch.age > _PATIENCE_SECONDS:
-            await self._held.remove_calls()
-            await self._held.close()
+            await batch.remove_calls()
+            await batch.close()
             return
         if fault.cause == batch_api.QUEUE_FULL:
             await self._wait_for_room(fault)
@@ -274,7 +273,7 @@ class BatchSteps:
         patience = _PATIENCE_SECONDS if fault.cause == batch_api.UPLOAD_PENDING else 10 * self._outage_seconds
         if batch.state == Step.COLLECTED or (fault.will_pass and batch.trouble_age < patience):
             seconds = max(_poll_seconds(batch.trouble_age), min(fault.retry_after or 0, _LONGEST_WAIT))
-            await self._held.put_down(seconds, trouble=self._caller.faults.describe(fault.detail))
+            await batch.put_down(seconds, trouble=self._caller.faults.describe(fault.detail))
             return
         if fault.status == 404 and batch.state == Step.SUBMITTED:
             await self._stop("batch_failed", f"its batch {batch.batch_id} is gone: {fault.detail}")
@@ -284,26 +283,22 @@ class BatchSteps:
         else:
             await self._stop("endpoint_down" if fault.will_pass else fault.cause, fault.detail)
         may_be_running = batch.state == Step.SUBMITTED or batch.attempt_age is not None
-        await self._held.put_down(_poll_seconds(batch.age) if may_be_running else 0)
+        await batch.put_down(_poll_seconds(batch.age) if may_be_running else 0)
 
     async def _wait_for_room(self, fault: Fault) -> None:
         """Give the calls back. The next batch opens once this one has waited and closed."""
-        waited = await self._held.mark_refused()
+        waited = await self._batch.mark_refused()
         await self._release()
         detail = f"its queue of batches is full, so the calls wait for room. {fault.detail}"
         if waited > _PATIENCE_SECONDS:
             await self._stop(fault.cause, f"its queue of batches has been full for two days. {fault.detail}")
-        await self._held.put_down(_poll_seconds(waited, _LONGEST_WAIT), self._caller.faults.describe(detail))
+        await self._batch.put_down(_poll_seconds(waited, _LONGEST_WAIT), self._caller.faults.describe(detail))
 
     async def _stop(self, cause: str, detail: str) -> None:
-        await self._held.stop_run(cause, self._caller.faults.describe(detail))
+        await self._batch.stop_run(cause, self._caller.faults.describe(detail))
 
     async def _commit(self, settlements: list[Settlement]) -> None:
-        self._node.broker.pass_on(await self._held.settle(settlements, self._outage_seconds))
-
-    async def _move_on(self, step: Step) -> None:
-        self._batch.state = step
-        await self._held.save()
+        self._broker.pass_on(await self._batch.settle(settlements))
 
 
 def _why_too_dear(most: float, left: float) -> str:

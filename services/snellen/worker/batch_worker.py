@@ -39,13 +39,7 @@ class BatchWorker:
 
     async def poll(self) -> None:
         """Open the batches whose calls have gathered, and start the steps that are due."""
-        await vendor_batches.open_due(
-            self._node.database,
-            host=self._node.host,
-            queue=self._worker.queue,
-            quiet=_QUIET_SECONDS,
-            longest_wait=self._node.settings.outage_seconds,
-        )
+        await vendor_batches.open_due(self._node.database, self._worker.scope, _QUIET_SECONDS)
         await self._start_steps(only_stopped=False)
 
     async def tidy_up(self) -> None:
@@ -58,37 +52,30 @@ class BatchWorker:
                 return
 
     async def _start_steps(self, *, only_stopped: bool) -> bool:
+        held = list(self._steps)
         due = await vendor_batches.claim_due(
-            self._node.database,
-            worker_id=self._node.worker_id,
-            host=self._node.host,
-            queue=self._worker.queue,
-            held=list(self._steps),
-            limit=_AT_ONCE - len(self._steps),
-            only_stopped=only_stopped,
+            self._node.database, self._worker.scope, held, _AT_ONCE - len(held), only_stopped=only_stopped
         )
-        for held in due:
-            self._steps[held.batch.id] = self._node.spawn(self._step(held))
+        for batch in due:
+            self._steps[batch.id] = self._node.spawn(self._step(batch))
         return bool(due)
 
-    async def _step(self, held: HeldBatch) -> None:
+    async def _step(self, batch: HeldBatch) -> None:
         try:
             with suppress(BatchLost):
-                await self._advance(held)
+                await self._advance(batch)
         except psycopg.Error as error:
-            log.warning("A batch waits for the ledger: %s", error, extra={"job": held.batch.run_id})
+            log.warning("A batch waits for the ledger: %s", error, extra={"job": batch.run_id})
         finally:
-            del self._steps[held.batch.id]
+            del self._steps[batch.id]
 
-    async def _advance(self, held: HeldBatch) -> None:
-        batch = held.batch
+    async def _advance(self, batch: HeldBatch) -> None:
         try:
-            versions = (batch.participant_version, batch.endpoint_version)
-            caller = await self._worker.caller_for(batch.participant_id, versions)
-            await BatchSteps(self._node, caller, held).advance()
+            caller = await self._worker.caller_for(batch.participant_id, batch.participant_version)
+            await BatchSteps(self._node.broker, caller, batch).advance()
         except Exception as raised:
             if is_outage(raised) or isinstance(raised, BatchLost):
                 raise
             error = explain(raised)
-            await held.stop_run(error.reason.lower(), str(error))
-            await held.put_down(self._node.settings.outage_seconds)
+            await batch.stop_run(error.reason.lower(), str(error))
+            await batch.put_down(batch.scope.outage_seconds)

@@ -4,16 +4,18 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine
 from functools import partial
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from snellen.core.calls import Kind, failure
 from snellen.ledger.commit import commit_alone
-from snellen.ledger.exchange import ClaimScope, ExchangeRequest, ExchangeResult, exchange
+from snellen.ledger.exchange import ExchangeRequest, ExchangeResult, exchange
 from snellen.ledger.records import Claim, Settlement
 from snellen.platform.database import is_outage
-from snellen.worker.node import Node
+
+if TYPE_CHECKING:
+    from snellen.worker.queue_worker import QueueWorker
 
 log = logging.getLogger(__name__)
 _RETRY_SECONDS = 0.5
@@ -29,28 +31,13 @@ class PreparedCall(NamedTuple):
     cache_key: str = ""  # under which a result may be stored already
 
 
-class Queue(Protocol):
-    """What the loop needs from the worker of its queue."""
-
-    node: Node
-
-    @property
-    def is_claiming(self) -> bool: ...
-
-    def room(self, freed: int) -> int: ...
-
-    def wake(self, endpoint_id: str) -> None: ...
-
-    async def prepare(self, claims: Sequence[Claim], endpoint_id: int) -> list[PreparedCall]: ...
-
-
 class EndpointWorker:
     """Each wake-up and each finished call leads to an exchange. Those that come during one share the next."""
 
-    def __init__(self, worker: Queue, scope: ClaimScope) -> None:
+    def __init__(self, worker: "QueueWorker", endpoint_id: int) -> None:
         self._worker = worker
         self._node = worker.node
-        self._scope = scope
+        self._endpoint_id = endpoint_id
         self._in_flight: dict[asyncio.Task[Settlement], Claim] = {}
         self._uncommitted: list[Settlement] = []
         self._standby: deque[PreparedCall] = deque()
@@ -130,13 +117,10 @@ class EndpointWorker:
 
     async def _commit_one_by_one(self) -> bool:
         """Return whether every settlement was committed. The others stay, for the next exchange."""
-        scope = self._scope
         all_committed = True
         for settlement in list(self._uncommitted):
             try:
-                wakes = await commit_alone(
-                    self._node.database, scope.worker_id, settlement, scope.outage_seconds
-                )
+                wakes = await commit_alone(self._node.database, self._worker.scope, settlement)
             except Exception as error:
                 if is_outage(error):
                     return False
@@ -152,6 +136,7 @@ class EndpointWorker:
             self._gather_timer.cancel()
             self._gather_timer = None
         request = ExchangeRequest(
+            endpoint_id=self._endpoint_id,
             settlements=list(self._uncommitted),
             room=self._worker.room(freed=len(self._uncommitted)),
             in_flight=len(self._in_flight),
@@ -165,7 +150,7 @@ class EndpointWorker:
         lease_end = self._node.lease_end
         start = time.monotonic()
         async with self._node.database.transaction() as connection:
-            result = await exchange(connection, self._scope, request)
+            result = await exchange(connection, self._worker.scope, request)
 
         del self._uncommitted[: len(request.settlements)]  # later ones came during the exchange
         started = set(request.started_standby)
@@ -178,7 +163,7 @@ class EndpointWorker:
         self._may_start_standby = all(_went_well(each) for each in self._uncommitted)
         self._node.broker.pass_on(result.wakes)
         self._set_timers(request, result)
-        for call in await self._worker.prepare(result.claims, self._scope.endpoint_id):
+        for call in await self._worker.prepare(result.claims, self._endpoint_id):
             call.claim.lease_end = lease_end
             if call.claim.standby:
                 self._standby.append(call)
@@ -196,7 +181,7 @@ class EndpointWorker:
         """Come back when a delayed call is ready again, and when the endpoint's pause ends."""
         loop = asyncio.get_running_loop()
         # The queue's worker forgets an idle endpoint worker, so by then there may be another.
-        wake = partial(self._worker.wake, str(self._scope.endpoint_id))
+        wake = partial(self._worker.wake, str(self._endpoint_id))
         for each in request.settlements:
             if each.delay:
                 loop.call_later(each.delay, wake)

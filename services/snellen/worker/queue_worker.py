@@ -16,8 +16,7 @@ from snellen.core.errors import SnellenError
 from snellen.core.isolation import Turns
 from snellen.ledger import calls as ledger_calls
 from snellen.ledger import participants
-from snellen.ledger.exchange import ClaimScope
-from snellen.ledger.records import Claim, Settlement
+from snellen.ledger.records import Claim, ClaimScope, Settlement
 from snellen.methods.calls import KINDS
 from snellen.platform.database import is_outage
 from snellen.platform.rpc import explain
@@ -38,9 +37,10 @@ class QueueWorker:
     def __init__(self, node: Node, queue: str, slots: int) -> None:
         self.node = node
         self.queue = queue
+        self.scope = ClaimScope(node.worker_id, node.host, queue, node.settings.outage_seconds)
         self._slots = slots
         self._endpoint_workers: dict[str, EndpointWorker] = {}
-        self._callers: LRUCache[tuple[int, tuple[int, int]], Caller] = LRUCache(_CALLERS_KEPT)
+        self._callers: LRUCache[tuple[int, int], Caller] = LRUCache(_CALLERS_KEPT)
         self._images_ahead: list[tuple[Caller, Claim]] = []
         self._turns = Turns()
         self._draining = False
@@ -53,14 +53,7 @@ class QueueWorker:
             self._endpoint_workers = {
                 key: each for key, each in self._endpoint_workers.items() if not each.idle
             }
-            scope = ClaimScope(
-                worker_id=self.node.worker_id,
-                host=self.node.host,
-                queue=self.queue,
-                endpoint_id=int(endpoint_id),
-                outage_seconds=self.node.settings.outage_seconds,
-            )
-            self._endpoint_workers[endpoint_id] = EndpointWorker(self, scope)
+            self._endpoint_workers[endpoint_id] = EndpointWorker(self, int(endpoint_id))
         self._endpoint_workers[endpoint_id].wake()
 
     @property
@@ -141,7 +134,7 @@ class QueueWorker:
             log.exception("The verdict cache cannot be read, so the judge is asked")
             return {}
 
-    async def caller_for(self, participant_id: int, version: tuple[int, int]) -> Caller:
+    async def caller_for(self, participant_id: int, version: int) -> Caller:
         """Return the participant's caller, which is made anew when its settings have changed."""
         key = (participant_id, version)
         if caller := self._callers.get(key):

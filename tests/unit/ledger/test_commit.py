@@ -3,9 +3,11 @@ import pytest
 from snellen.core.calls import failure
 from snellen.ledger import calls, participants
 from snellen.ledger.commit import commit_alone
-from snellen.ledger.records import Settlement
+from snellen.ledger.records import ClaimScope, Settlement
 from snellen.platform.broker import Wake
 from tests.support.ledger import answered, positions
+
+SCOPE = ClaimScope("a", "", "inference", outage_seconds=60)
 
 
 async def usage_of(ledger, run_id):
@@ -81,7 +83,7 @@ async def test_reopening_makes_again_only_the_calls_that_failed(ledger):
 async def test_a_reply_that_cannot_be_stored_fails_its_call_and_is_still_paid_for(ledger, text):
     run_id = await ledger.add_run(1)
     (claim,) = await ledger.claim()
-    await commit_alone(ledger.database, "a", answered(claim, text, cost=0.5), outage_seconds=60)
+    await commit_alone(ledger.database, SCOPE, answered(claim, text, cost=0.5))
     assert [result.cause for result in await ledger.answers(run_id)] == ["internal"]
     assert (await ledger.run(run_id)).cost == 0.5
 
@@ -90,8 +92,6 @@ async def test_a_reply_that_cannot_be_stored_fails_its_call_and_is_still_paid_fo
 async def test_a_reply_whose_usage_cannot_be_stored_is_kept_without_it(ledger, tokens):
     run_id = await ledger.add_run(1)
     (claim,) = await ledger.claim()
-    await commit_alone(
-        ledger.database, "a", answered(claim, "Good.", prompt_tokens=tokens), outage_seconds=60
-    )
+    await commit_alone(ledger.database, SCOPE, answered(claim, "Good.", prompt_tokens=tokens))
     assert [result.text for result in await ledger.answers(run_id)] == ["Good."]
     assert (await usage_of(ledger, run_id)).replies_without_usage == 1
