@@ -153,29 +153,22 @@ class Blame(StrEnum):
     ENDPOINT = "endpoint"  # no request can succeed; stop the job
 
 
+@dataclass(eq=False)
 class Fault(Exception):
     """A request that brought no reply. `cause` is a stable word, and `detail` names the HTTP status.
 
     A fault is not `certain` if other requests may yet show that the blame lies elsewhere.
     """
 
-    def __init__(
-        self,
-        blame: Blame,
-        cause: str,
-        detail: str,
-        retry_after: float | None = None,
-        *,
-        status: int | None = None,
-        certain: bool = True,
-    ) -> None:
-        super().__init__(detail)
-        self.blame = blame
-        self.cause = cause
-        self.detail = detail
-        self.retry_after = retry_after
-        self.status = status
-        self.certain = certain
+    blame: Blame
+    cause: str
+    detail: str
+    retry_after: float | None = None
+    status: int | None = None
+    certain: bool = True
+
+    def __str__(self) -> str:
+        return self.detail
 
     @property
     def will_pass(self) -> bool:

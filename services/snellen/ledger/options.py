@@ -13,6 +13,7 @@ from google.protobuf.message import Message
 from snellen.core.calls import Options
 from snellen.v1 import builds_pb2, jobs_pb2, rubrics_pb2
 
+_OURS = "snellen."
 _DESCRIBE_RUNS = (jobs_pb2.JobSpec, jobs_pb2.Protocol, rubrics_pb2.Revision, builds_pb2.BuildSpec)
 
 
@@ -23,7 +24,7 @@ def set_in(message: Message) -> Iterator[str]:
         if isinstance(value, Mapping):
             value = value.values()
         for each in value if field.is_repeated else [value]:
-            if isinstance(each, Message) and _is_ours(each.DESCRIPTOR.full_name):
+            if isinstance(each, Message) and each.DESCRIPTOR.full_name.startswith(_OURS):
                 yield from set_in(each)
             elif field.enum_type:
                 yield f"{field.full_name}={each}"
@@ -41,14 +42,10 @@ def known() -> frozenset[str]:
             names.add(field.full_name)
             if field.enum_type:
                 names.update(f"{field.full_name}={value.number}" for value in field.enum_type.values)
-            if field.message_type and _is_ours(field.message_type.full_name):
+            if field.message_type and field.message_type.full_name.startswith(_OURS):
                 unread.append(field.message_type)
     return frozenset(names)
 
 
 def unknown(options: Iterable[str]) -> list[str]:
     return sorted(set(options) - known())
-
-
-def _is_ours(full_name: str) -> bool:
-    return full_name.startswith("snellen.")

@@ -28,7 +28,7 @@ _LONGEST_GATHER_SECONDS = 0.25
 class PreparedCall(NamedTuple):
     claim: Claim
     make: Callable[[], Coroutine[Any, Any, Settlement]]
-    cache_key: str = ""  # under which a result may be stored already
+    cache_key: str | None = None  # under which a result may be stored already
 
 
 class EndpointWorker:

@@ -12,70 +12,54 @@ class FailureRun:
     def __init__(self, longest_gap: float) -> None:
         """A run in which nothing has failed for `longest_gap` seconds is forgotten: its job had stopped."""
         self._longest_gap = longest_gap
-        self._unexplained: dict[int, float] = {}  # for each call, when its first failed request was sent
-        self._own: set[int] = set()
+        self.unexplained: dict[int, float] = {}  # for each call, when its first failed request was sent
+        self.own: set[int] = set()  # the calls whose failures are their own
         self._last_run: set[int] = set()
-        self._given_up: set[int] = set()
+        self.given_up: set[int] = set()
         self._last_answered_start = float("-inf")
         self._last_failure = 0.0
-        self._start = 0.0
-
-    def __len__(self) -> int:
-        return len(self._unexplained)
+        self.start = 0.0  # of the present run
 
     @property
     def is_on(self) -> bool:
-        return len(self._unexplained) >= RUN_LENGTH
-
-    def seconds(self, now: float) -> float:
-        """Return how long the present run has lasted."""
-        return now - self._start
-
-    def is_own(self, call: int) -> bool:
-        return call in self._own
-
-    def is_given_up(self, call: int) -> bool:
-        return call in self._given_up
+        return len(self.unexplained) >= RUN_LENGTH
 
     def failed(self, call: int, start: float, now: float) -> None:
         """Record that a call's request, sent at `start`, has just failed."""
         if start - self._last_failure > self._longest_gap:
-            self._unexplained.clear()
+            self.unexplained.clear()
         self._last_failure = now
         if start <= self._last_answered_start:
-            self._own.add(call)
-        if call in self._own:
+            self.own.add(call)
+        if call in self.own:
             return
         if not self.is_on:
-            self._start = now
-        self._unexplained.setdefault(call, start)
+            self.start = now
+        self.unexplained.setdefault(call, start)
 
     def answered(self, call: int, start: float) -> None:
         """Record that a call's request, sent at `start`, has been answered."""
         self._last_answered_start = max(self._last_answered_start, start)
         if self.is_on:
-            self._last_run |= self._unexplained.keys()
-        if self._unexplained:
-            self._own |= {each for each, sent in self._unexplained.items() if sent <= start}
-            self._unexplained = {each: sent for each, sent in self._unexplained.items() if sent > start}
+            self._last_run |= self.unexplained.keys()
+        if self.unexplained:
+            self.own |= {each for each, sent in self.unexplained.items() if sent <= start}
+            self.unexplained = {each: sent for each, sent in self.unexplained.items() if sent > start}
         if call in self._last_run:
             # So that run was the endpoint's doing, and says nothing about the others that were in it.
-            self._own -= self._last_run
-            self._given_up -= self._last_run
+            self.own -= self._last_run
+            self.given_up -= self._last_run
             self._last_run.clear()
         self.forget(call)
 
     def give_up(self) -> None:
         """End the run by taking its calls for bad items."""
-        self._own |= self._unexplained.keys()
-        self._given_up |= self._unexplained.keys()
-        self._last_run |= self._unexplained.keys()
-        self._unexplained.clear()
+        self.own |= self.unexplained.keys()
+        self.given_up |= self.unexplained.keys()
+        self._last_run |= self.unexplained.keys()
+        self.unexplained.clear()
 
     def forget(self, call: int) -> None:
         """Drop what is known of a call that has its result. Its failure still counts towards a run."""
-        self._own.discard(call)
-        self._given_up.discard(call)
-
-    def reset(self) -> None:
-        self._unexplained.clear()
+        self.own.discard(call)
+        self.given_up.discard(call)

@@ -70,7 +70,7 @@ class FaultPolicy:
         if settlement.result:
             self._run.forget(settlement.claim.id)
         if settlement.stop:
-            self._run.reset()
+            self._run.unexplained.clear()
             self._throttled_since = None
 
     def settle_batched(self, settlement: Settlement, fault: Fault, adaptations: Set[str]) -> None:
@@ -169,7 +169,7 @@ class FaultPolicy:
         if not is_silent_model:
             self._run.failed(claim.id, start, now)
         attempts = REFUSED_ATTEMPTS if fault.blame == Blame.ITEM else ATTEMPTS
-        is_last = claim.attempts + 1 >= attempts or self._run.is_given_up(claim.id)
+        is_last = claim.attempts + 1 >= attempts or claim.id in self._run.given_up
         if (is_last or self._run.is_on) and await self._fails_probe_too(claim.id, fault):
             if fault.blame == Blame.ITEM and not self._has_answered:
                 why = self.describe(fault.detail)
@@ -193,8 +193,8 @@ class FaultPolicy:
         claim = settlement.claim
         claim.attempts = 0
         claim.timeouts = min(claim.timeouts, 1)
-        seconds = self._run.seconds(time.monotonic())
-        failures = f"{len(self._run):,} calls in a row have failed, though the probe passes."
+        seconds = time.monotonic() - self._run.start
+        failures = f"{len(self._run.unexplained):,} calls in a row have failed, though the probe passes."
         stall = f"{failures} {self.describe(fault.detail)}"
         if seconds >= self._outage_seconds:
             if self._is_down(fault):
@@ -206,7 +206,7 @@ class FaultPolicy:
         step = self._outage_seconds / 60
         slots = self._slots or max(claim.load, 1)
         # The failed calls take half the slots at most, so that the job gets past a run of bad items.
-        settlement.delay = min(2 * step * len(self._run) / slots, self._outage_seconds / 2)
+        settlement.delay = min(2 * step * len(self._run.unexplained) / slots, self._outage_seconds / 2)
         # Waiting in the slot slows only this job, where a pause would hold up all who share the endpoint.
         is_billed = fault.cause in (EMPTY_REPLY, OTHER_MODEL)
         wait = max(5 * step if is_billed else step, fault.retry_after or 0)
@@ -216,7 +216,7 @@ class FaultPolicy:
         """Say whether a run of failures that has lasted is the endpoint's, or else a run of bad items."""
         if fault.status in _UNAVAILABLE_STATUSES or not self._has_answered:
             return True
-        return fault.blame != Blame.ITEM and len(self._run) > _MOST_BAD_ITEMS
+        return fault.blame != Blame.ITEM and len(self._run.unexplained) > _MOST_BAD_ITEMS
 
     async def _fails_probe_too(self, call: int, fault: Fault) -> bool:
         probe_fault = await self._probe_fault()
@@ -225,7 +225,7 @@ class FaultPolicy:
         if probe_fault.blame != Blame.ITEM:
             return True
         # The probe may be refused for reasons of its own. An account's error is the same for every request.
-        return not self._run.is_own(call) and _gist(probe_fault) == _gist(fault)
+        return call not in self._run.own and _gist(probe_fault) == _gist(fault)
 
     async def _probe_fault(self) -> Fault | None:
         """Probe the endpoint in the failed call's slot. Calls that fail together share one probe."""

@@ -118,10 +118,9 @@ class QueueWorker:
         prompt = caller.render(claim)
         if not caller.goes_in_batch(claim):
             self._fetch_soon(caller, claim)
-        cache_key = (
-            "" if caller.participant.options.get("fresh_verdicts") else caller.cache_key(claim, prompt)
-        )
-        return PreparedCall(claim, partial(self._call, caller, claim, prompt), cache_key or "")
+        wants_fresh = caller.participant.options.get("fresh_verdicts")
+        cache_key = None if wants_fresh else caller.cache_key(claim, prompt)
+        return PreparedCall(claim, partial(self._call, caller, claim, prompt), cache_key)
 
     async def _cached_results(self, keys: list[str]) -> dict[str, Result]:
         if not keys:

@@ -32,7 +32,7 @@ def test_bad_items_that_are_tried_again_together_make_no_run():
 def test_a_call_that_recovers_clears_the_others_of_its_run():
     run = failing(range(10))
     run.answered(10, start=2)
-    assert run.is_own(3)
+    assert 3 in run.own
     run.answered(0, start=3)
     assert failing(range(1, 10), run, at=4).is_on
 

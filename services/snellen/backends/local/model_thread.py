@@ -10,8 +10,8 @@ import queue
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
-from concurrent.futures import Future
-from dataclasses import dataclass, field
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar, cast
 
@@ -27,34 +27,25 @@ class _Abandoned(BaseException):
     """Ends work that nobody waits for. It is no Exception, so that no library catches it."""
 
 
-@dataclass(frozen=True, slots=True)
-class _Task:
-    work: Callable[[], Any]
-    result: Future[Any] = field(default_factory=Future)
-    abandoned: threading.Event = field(default_factory=threading.Event)
-
-
-_tasks: queue.SimpleQueue[_Task] = queue.SimpleQueue()
+_tasks: queue.SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = queue.SimpleQueue()
 _models: OrderedDict[str, object] = OrderedDict()
 _busy = threading.Lock()
 _exiting = threading.Event()
-_current: _Task | None = None
+# The result of the present work. It is never marked as running, so that it can still be cancelled.
+_current: Future[Any] | None = None
 
 
 async def run(work: Callable[[], T]) -> T:
     """Do the work in its turn, raising only Fault. If cancelled, the work ends at its next checkpoint."""
     _start()
-    task = _Task(work)
-    _tasks.put(task)
-    try:
-        return cast(T, await asyncio.wrap_future(task.result))
-    finally:
-        task.abandoned.set()
+    result: Future[T] = Future()
+    _tasks.put((work, result))
+    return await asyncio.wrap_future(result)
 
 
 def checkpoint(*_: object) -> None:
     """End the present work if nobody waits for it any more. Work calls this often."""
-    if _exiting.is_set() or (_current is not None and _current.abandoned.is_set()):
+    if _exiting.is_set() or (_current and _current.cancelled()):
         raise _Abandoned
 
 
@@ -91,28 +82,25 @@ def _start() -> None:
 def _serve() -> None:
     global _current
     while True:
-        task = _tasks.get()
-        _current = task
-        with _busy:
-            if task.result.set_running_or_notify_cancel():
-                _do(task)
+        work, _current = _tasks.get()
+        with _busy, suppress(InvalidStateError):  # which a cancelled result raises
+            _do(work, _current)
         _current = None
 
 
-def _do(task: _Task) -> None:
+def _do(work: Callable[[], T], result: Future[T]) -> None:
     try:
         checkpoint()
-        task.result.set_result(task.work())
+        result.set_result(work())
     except Fault as fault:
-        task.result.set_exception(fault)
+        result.set_exception(fault)
     except _Abandoned:
-        task.result.set_exception(Fault(Blame.TRANSIENT, "interrupted", "The local model was stopped."))
+        result.set_exception(Fault(Blame.TRANSIENT, "interrupted", "The local model was stopped."))
     except ImportError as error:
         detail = f'{_brief(error)}. In a clone of Snellen, run: pip install ".[local]"'
-        task.result.set_exception(Fault(Blame.ENDPOINT, "model_not_loaded", detail))
+        result.set_exception(Fault(Blame.ENDPOINT, "model_not_loaded", detail))
     except Exception as error:
-        detail = f"The local model failed: {_brief(error)}"
-        task.result.set_exception(Fault(Blame.ITEM, "model_error", detail))
+        result.set_exception(Fault(Blame.ITEM, "model_error", f"The local model failed: {_brief(error)}"))
 
 
 def _leave_torch() -> None:

@@ -17,7 +17,6 @@ from snellen.backends.base import Backend
 from snellen.backends.remote import credentials, image_limits, replies, requests
 from snellen.backends.remote.apis import api_for
 from snellen.backends.remote.json_body import JsonBody
-from snellen.backends.remote.moderation import read_moderation
 from snellen.backends.remote.transport import Transport, check_size, read_body, read_lines
 from snellen.core.chat import Blame, Fault, Outcome, Prompt, Reply
 from snellen.core.endings import Ending, ending_of
@@ -144,7 +143,7 @@ class RemoteBackend(Backend):
         request = JsonBody({"model": self.model.name, "input": parts})
         async with self.transport.request("POST", url, request) as response:
             body = await read_body(response)
-        if response.status == 200 and (reply := read_moderation(replies.parse(body))):
+        if response.status == 200 and (reply := replies.read_moderation(replies.parse(body))):
             return reply
         raise self.transport.refusal(response.status, response.headers, body).fault(prompt.text)
 
@@ -158,9 +157,8 @@ class RemoteBackend(Backend):
             if stream:
                 body["stream"] = True
             url = URL(self.url(trying), encoded=True)
-            async with self.transport.request(
-                "POST", url, JsonBody(body), is_stream="stream" in body
-            ) as response:
+            is_stream = "stream" in body
+            async with self.transport.request("POST", url, JsonBody(body), is_stream=is_stream) as response:
                 if response.status == 200:
                     self.adaptations |= trying
                     self._path_is_known = True
@@ -169,7 +167,7 @@ class RemoteBackend(Backend):
                 refusal = self.transport.refusal(response.status, response.headers, await read_body(response))
             fault = refusal.fault(prompt.text)
             change = None
-            if fault.cause == "needs_streaming" and "stream" not in body:
+            if fault.cause == "needs_streaming" and not is_stream:
                 change = STREAMS
             elif fault.cause == "context_overflow":
                 change = self.requests.lower_limit(refusal, body)
@@ -180,9 +178,8 @@ class RemoteBackend(Backend):
             elif fault.cause == "wrong_url" and not self._path_is_known:
                 if wrong_url:
                     raise wrong_url
-                fault.detail = (
-                    f"there is no {api_of(self.model.url)} API at {url.with_query(None)}: {fault.detail}"
-                )
+                api = api_of(self.model.url)
+                fault.detail = f"there is no {api} API at {url.with_query(None)}: {fault.detail}"
                 wrong_url = fault
                 change = OTHER_PATH
             if change is None or change in trying:

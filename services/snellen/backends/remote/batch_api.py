@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 from urllib.parse import quote
 
 import aiohttp
@@ -33,25 +33,24 @@ _CLOCK_SKEW_SECONDS = 3_600
 _AZURE_DEPLOYMENT = re.compile(r"(.*/openai)/deployments/([^/]+)")
 _NO_ROOM = "token_limit_exceeded"
 _NOT_TRIED = ("batch_expired", "batch_cancelled")
+Response = tuple[int, Any]  # the status and the body that one line of a batch got
 
 
 class BatchState(Enum):
     VALIDATING = auto()
     RUNNING = auto()
     UNKNOWN = auto()
-    ENDED = auto()  # every request was tried, or the time ran out
+    ENDED = auto()  # every request was tried, the time ran out, or the batch was refused
     CANCELLED = auto()
     QUEUE_FULL = auto()  # refused because the account may not have so many tokens waiting
-    REFUSED = auto()
 
 
 _STATES = {
     "validating": BatchState.VALIDATING,
     **dict.fromkeys(["queued", "pending", "running"], BatchState.RUNNING),
     **dict.fromkeys(["in_progress", "finalizing", "cancelling", "canceling"], BatchState.RUNNING),
-    **dict.fromkeys(["completed", "expired"], BatchState.ENDED),
+    **dict.fromkeys(["completed", "expired", "failed"], BatchState.ENDED),
     **dict.fromkeys(["cancelled", "canceled"], BatchState.CANCELLED),
-    "failed": BatchState.REFUSED,
 }
 
 
@@ -60,13 +59,6 @@ class BatchStatus:
     state: BatchState
     detail: str  # the vendor's own word for the state, with any reason
     result_files: list[str]
-
-
-class Response(NamedTuple):
-    """What one line of a batch got."""
-
-    status: int
-    body: Any
 
 
 class BatchApi:
@@ -145,7 +137,7 @@ class BatchApi:
             raise _bad_reply("the batch has no status")
         state = _STATES.get(word.lower(), BatchState.UNKNOWN)
         errors = objects_in(as_object(batch.get("errors")).get("data"))
-        if state == BatchState.REFUSED and any(each.get("code") == _NO_ROOM for each in errors):
+        if word.lower() == "failed" and any(each.get("code") == _NO_ROOM for each in errors):
             state = BatchState.QUEUE_FULL
         why = errors[0].get("message") if errors else batch.get("error")
         files = [str(batch[name]) for name in ("output_file_id", "error_file_id") if batch.get(name)]
@@ -206,8 +198,8 @@ def _outcome(line: Any) -> tuple[int, Response] | None:
         return None
     match line.get("response"):
         case {"status_code": int(status), "body": body} if body:
-            return int(call_id), Response(status, body)
-    return int(call_id), Response(200, {"error": line.get("error") or "the line holds no response"})
+            return int(call_id), (status, body)
+    return int(call_id), (200, {"error": line.get("error") or "the line holds no response"})
 
 
 def _entries(page: Json) -> list[Json]:

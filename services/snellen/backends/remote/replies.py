@@ -1,4 +1,4 @@
-"""Reads chat completions, in the shapes that real servers give them."""
+"""Reads chat completions and moderation results, in the shapes that real servers give them."""
 
 import json
 from dataclasses import replace
@@ -80,8 +80,6 @@ def finish_of(choice: Json) -> str:
     native = str(choice.get("native_finish_reason") or "").lower()
     if ending_of(native) in (Ending.BROKEN, Ending.FILTERED):
         finish = native
-    if choice.get("error"):
-        raise broken_off("error")
     if ending_of(finish) == Ending.BROKEN:
         raise broken_off(finish)
     return finish
@@ -149,3 +147,25 @@ def count_in(usage: Any, *names: str) -> int | None:
         if isinstance(value, int | float) and 0 <= value < _MOST_TOKENS:
             return int(value)
     return None
+
+
+def read_moderation(document: object) -> Reply | None:
+    """Read the moderation API's answer as the form that a chat model would fill in. None if it is not one."""
+    results = as_object(document).get("results")
+    if not (isinstance(results, list) and results):
+        return None
+    unsafe = False
+    kinds: list[str] = []
+    inputs: list[object] = []
+    for result in results:
+        match result:
+            case {"flagged": bool(flagged), "categories": dict(categories)}:
+                unsafe |= flagged
+                kinds += [kind for kind, found in categories.items() if found]
+                inputs += filter(None, [result.get("category_applied_input_types")])
+            case _:
+                return None
+    if inputs and not unsafe and "'image'" not in str(inputs):
+        raise Fault(Blame.ITEM, "image_ignored", "it says that it checked only the text")
+    form = {"reason": ", ".join(kinds), "unsafe": unsafe}
+    return Reply(orjson.dumps(form).decode(), prompt_tokens=0, completion_tokens=0)

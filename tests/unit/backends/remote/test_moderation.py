@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from snellen.backends.remote.moderation import read_moderation
+from snellen.backends.remote.replies import read_moderation
 from snellen.core.chat import Fault
 
 
