@@ -9,11 +9,10 @@ from snellen import __version__
 from snellen.core.calls import Options
 from snellen.core.errors import InvalidArgument
 from snellen.core.messages import copy_of, digest
-from snellen.jobs import given, service, spec_checks, specs
+from snellen.jobs import given, service, spec_checks, specs, views
 from snellen.jobs.plans import item_pages
 from snellen.jobs.specs import Draft
 from snellen.jobs.store import SQL
-from snellen.jobs.views import shown_to
 from snellen.ledger import quotas, runs
 from snellen.methods import controls
 from snellen.methods.plans import input_for
@@ -40,13 +39,15 @@ async def create(node: Node, who: Principal, request: pb.CreateAuditRequest) -> 
         async with node.database.transaction() as connection:
             if (first_job := await service.repeated(connection, tenant, *key)) is None:
                 await quotas.book_run(connection, who, sum(draft.judge_calls() for draft in drafts))
-                first_job = await service.add(node, connection, tenant, first, *key)
+                first_job = await service.add(node, connection, first, *key)
                 for draft in others:
-                    await service.add(node, connection, tenant, draft)
+                    await service.add(node, connection, draft)
     async with node.database.connect() as connection:
         rows = await SQL["jobs_audited_with"].all(connection, tenant=tenant, id=first_job)
-    jobs = [await service.started(node, tenant, row["id"]) for row in rows]
-    return pb.CreateAuditResponse(audit=jobs[0].spec.control.audit, jobs=[shown_to(who, job) for job in jobs])
+    jobs = [await views.started(node, tenant, row["id"]) for row in rows]
+    return pb.CreateAuditResponse(
+        audit=jobs[0].spec.control.audit, jobs=[views.shown_to(who, job) for job in jobs]
+    )
 
 
 async def _checked_spec(node: Node, who: Principal, asked: pb.JobSpec) -> pb.JobSpec:

@@ -1,9 +1,10 @@
 """Deletes the jobs that were named, and no others. Where that cannot be, it refuses and names the others."""
 
 import asyncio
-from collections.abc import Collection
+import math
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from snellen.core import limits
 from snellen.core.errors import FailedPrecondition, InvalidArgument, NotFound
@@ -29,7 +30,7 @@ class _Deletion:
     defaults: dict[str, str]  # what a job is to one of the tenant's benchmarks, by its id
     suite: str = ""  # which goes too
     with_draws: bool = False
-    keeps_chosen: bool = False  # whether labelled and published jobs stay
+    keeps_chosen: bool = True  # whether labelled and published jobs stay
     dry_run: bool = False
 
 
@@ -37,7 +38,7 @@ async def delete_job(node: Node, who: Principal, request: pb.DeleteJobRequest) -
     async with node.database.connect() as connection:
         job_ids = [(await store.find(connection, who.tenant, request.job))["id"]]
     defaults = await _benchmark_defaults(node, who.tenant)
-    deletion = _Deletion(who.tenant, job_ids, defaults, with_draws=request.with_draws)
+    deletion = _Deletion(who.tenant, job_ids, defaults, with_draws=request.with_draws, keeps_chosen=False)
     return pb.DeleteJobResponse(deleted_jobs=await _delete(node, deletion, job_ids))
 
 
@@ -47,17 +48,25 @@ async def delete_suite(node: Node, who: Principal, request: DeleteSuiteRequest) 
     async with node.database.connect() as connection:
         job_ids = [row["id"] for row in await SQL["jobs_of_suite"].all(connection, id=suite.id)]
     defaults = await _benchmark_defaults(node, who.tenant)
-    deletion = _Deletion(who.tenant, job_ids, defaults, suite.id, request.with_draws, keeps_chosen=True)
+    deletion = _Deletion(who.tenant, job_ids, defaults, suite.id, request.with_draws)
     return DeleteSuiteResponse(deleted_jobs=await _delete(node, deletion, job_ids))
 
 
 async def delete_jobs(node: Node, who: Principal, request: pb.DeleteJobsRequest) -> pb.DeleteJobsResponse:
-    """Delete the jobs that match, and say why each of the others that match was kept."""
-    matching = await _matching(node, who, request)
+    """Delete the jobs that match, newest first, and say why each of the others that match was kept."""
+    before = request.created_before.ToNanoseconds() if request.HasField("created_before") else math.inf
+    if not (request.benchmark or request.state or request.model or before < math.inf):
+        raise InvalidArgument("Give at least one filter: `benchmark`, `state`, `model` or `created_before`.")
+    listing = pb.ListJobsRequest(benchmark=request.benchmark, state=request.state, with_audits=True)
+    job_ids = [
+        job.id
+        async for _, job in views.matching(node, who.tenant, listing)
+        if request.model in ("", job.spec.model.name) and job.create_time.ToNanoseconds() < before
+    ]
     defaults = await _benchmark_defaults(node, who.tenant)
-    deletion = _Deletion(who.tenant, matching, defaults, keeps_chosen=True, dry_run=request.dry_run)
+    deletion = _Deletion(who.tenant, set(job_ids), defaults, dry_run=request.dry_run)
     response = pb.DeleteJobsResponse()
-    for job_id in matching:
+    for job_id in job_ids:
         if job_id in response.deleted_jobs:
             continue
         try:
@@ -67,26 +76,6 @@ async def delete_jobs(node: Node, who: Principal, request: pb.DeleteJobsRequest)
         except FailedPrecondition as error:
             response.kept_jobs.add(job=job_id, reason=error.reason, detail=str(error))
     return response
-
-
-async def _matching(node: Node, who: Principal, request: pb.DeleteJobsRequest) -> dict[str, pb.Job]:
-    """Return the jobs that pass every filter of the request, newest first."""
-    has_time = request.HasField("created_before")
-    if not (request.benchmark or request.state or request.model or has_time):
-        raise InvalidArgument("Give at least one filter: `benchmark`, `state`, `model` or `created_before`.")
-    listing = pb.ListJobsRequest(
-        benchmark=request.benchmark, state=request.state, page_size=limits.PAGE_SIZE, with_audits=True
-    )
-    matching = {}
-    while True:
-        page = await views.list_page(node, who, listing)
-        for job in page.jobs:
-            is_old = job.create_time.ToNanoseconds() < request.created_before.ToNanoseconds()
-            if request.model in ("", job.spec.model.name) and (is_old or not has_time):
-                matching[job.id] = job
-        if not page.next_page_token:
-            return matching
-        listing.page_token = page.next_page_token
 
 
 async def _benchmark_defaults(node: Node, tenant: str) -> dict[str, str]:
@@ -111,11 +100,9 @@ async def _delete(node: Node, deletion: _Deletion, job_ids: list[str]) -> list[s
             going = sorted(each for family in families for each in family if each in deletion.named)
             if not going:
                 raise NotFound("It has just been deleted.", "JOB_NOT_FOUND")
-            rows = await SQL["ties"].all(connection, ids=going)
-            for row in rows:
-                _check_unused(deletion, row, going)
-            for family in families:
-                await _check_family(connection, family, going)
+            rows = {row["id"]: row for row in await SQL["ties"].all(connection, ids=list(chain(*families)))}
+            for why, reason in _obstacles(deletion, rows, families, going):
+                raise FailedPrecondition(why, reason)
             if deletion.dry_run:
                 return going
             if await runs.let_go(connection, going):
@@ -143,57 +130,47 @@ async def _lock_family(connection: Connection, job_id: str) -> list[str]:
     return locked
 
 
-def _check_unused(deletion: _Deletion, row: Row, going: list[str]) -> None:
-    """Raise if anything that is not being deleted would go with a job, or needs it."""
-    job_id = row["id"]
-    if row["state"] == RunState.RUNNING:
-        raise FailedPrecondition(f"{job_id} is running. Cancel it first.", "JOB_RUNNING")
-    if use := deletion.defaults.get(job_id):
-        raise FailedPrecondition(
-            f"{job_id} is {use}. Give the benchmark another, or none, first.", "JOB_IS_DEFAULT"
-        )
-    if row["suite"] and row["suite"] != deletion.suite:
-        raise FailedPrecondition(
-            f"{job_id} is part of {row['suite']}, whose verdict and cost rest on it.", "JOB_IN_SUITE"
-        )
-    if users := [user for user in row["users"] if user not in going]:
-        raise FailedPrecondition(
-            f"{', '.join(users)} cannot finish without the answers of {job_id}. Wait, or delete that first.",
-            "JOB_IN_USE",
-        )
-    if row["draws"] and not deletion.with_draws:
-        raise FailedPrecondition(
-            f"People label the answers of {job_id} in {', '.join(row['draws'])}. "
-            "To give up their labels too, add `with_draws`.",
-            "JOB_CALIBRATED",
-        )
-    if deletion.keeps_chosen and row["labels"]:
-        raise FailedPrecondition(f"{job_id} has the label {row['labels'][0]}.", "JOB_LABELLED")
-    if deletion.keeps_chosen and row["published"]:
-        raise FailedPrecondition(f"{job_id} is on a public leaderboard.", "JOB_PUBLISHED")
+def _obstacles(
+    deletion: _Deletion, rows: dict[str, Row], families: set[tuple[str, ...]], going: list[str]
+) -> Iterator[tuple[str, str]]:
+    """Yield an error's message and reason for all that needs one of the jobs, or would go with it."""
+    for job in going:
+        row = rows[job]
+        if row["state"] == RunState.RUNNING:
+            yield f"{job} is running. Cancel it first.", "JOB_RUNNING"
+        if use := deletion.defaults.get(job):
+            yield f"{job} is {use}. Give the benchmark another, or none, first.", "JOB_IS_DEFAULT"
+        if row["suite"] and row["suite"] != deletion.suite:
+            yield f"{job} is part of {row['suite']}, whose verdict and cost rest on it.", "JOB_IN_SUITE"
+        if users := ", ".join(user for user in row["users"] if user not in going):
+            yield (
+                f"{users} cannot finish without the answers of {job}. Wait, or delete that first.",
+                "JOB_IN_USE",
+            )
+        if row["draws"] and not deletion.with_draws:
+            labelled = f"People label the answers of {job} in {', '.join(row['draws'])}."
+            yield f"{labelled} To give up their labels too, add `with_draws`.", "JOB_CALIBRATED"
+        if deletion.keeps_chosen and row["labels"]:
+            yield f"{job} has the label {row['labels'][0]}.", "JOB_LABELLED"
+        if deletion.keeps_chosen and row["published"]:
+            yield f"{job} is on a public leaderboard.", "JOB_PUBLISHED"
+    finished = {job for job, row in rows.items() if row["state"] == RunState.FINISHED}
+    for family in families:
+        for why in _losses_in(family, going, finished):
+            yield why, "JOB_CONTINUED"
 
 
-async def _check_family(connection: Connection, family: tuple[str, ...], going: list[str]) -> None:
-    """Raise unless the jobs that stay in a family keep their results, and their places in rankings."""
-    found = await runs.get_many(connection, list(family))
-    for place, job_id in enumerate(family):
-        if job_id not in going:
-            continue
-        earlier = [each for each in family[:place] if each not in going]
+def _losses_in(family: tuple[str, ...], going: list[str], finished: set[str]) -> Iterator[str]:
+    """Say how the jobs that stay in a family would lose their results, or their places in rankings."""
+    for place, job in enumerate(family):
         later = [each for each in family[place + 1 :] if each not in going]
-        if any(found[each].state == RunState.FINISHED for each in later):
-            continue  # that one has its own copy of every result
+        if job not in going or finished.intersection(later):  # which has its own copy of every result
+            continue
         if later:
-            raise FailedPrecondition(
-                f"{later[-1]} continues {job_id}, and needs its results. Finish or delete that one first.",
-                "JOB_CONTINUED",
-            )
-        replaced = [each for each in earlier if found[each].state == RunState.FINISHED]
-        if replaced and found[job_id].state == RunState.FINISHED:
-            raise FailedPrecondition(
-                f"{job_id} replaces {', '.join(replaced)}, whose score would count again. Delete that first.",
-                "JOB_CONTINUED",
-            )
+            yield f"{later[-1]} continues {job}, and needs its results. Finish or delete that one first."
+        replaced = [each for each in family[:place] if each in finished and each not in going]
+        if replaced and job in finished:
+            yield f"{job} replaces {', '.join(replaced)}, whose score would count again. Delete that first."
 
 
 async def _unlink(connection: Connection, family: tuple[str, ...], going: list[str]) -> None:

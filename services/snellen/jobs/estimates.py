@@ -15,7 +15,6 @@ from snellen.worker.node import Node
 # For a role that has no earlier job to go by.
 _GUESSED_ANSWER = pb.TokensPerCall(prompt=1_200, completion=400)
 _GUESSED_VERDICT = pb.TokensPerCall(prompt=1_500, completion=600)
-_LATEST_JOBS = 5
 _BATCH_PRICE_SHARE = 0.5
 
 
@@ -31,15 +30,13 @@ async def of_request(node: Node, who: Principal, request: pb.EstimateJobRequest)
 
 async def of_draft(node: Node, who: Principal, draft: Draft) -> pb.Estimate:
     """Return the estimate for a draft that has been surveyed."""
-    assert draft.survey
-    estimate = pb.Estimate(protocol=draft.protocol, gate=draft.forecast, warnings=draft.warnings)
+    estimate = pb.Estimate(protocol=draft.protocol, gate=draft.survey.forecast, warnings=draft.warnings)
     estimate.items = draft.spec.sample or draft.protocol.item_count
     for participant in draft.participants.values():
         if participant.probed:
             estimate.stages.add(stage="probe", model=participant.model.name, calls=1)
-
     async with node.database.connect() as connection:
-        measured = await _measured_tokens(connection, who.tenant, draft)
+        measured = await _measured_tokens(connection, draft)
     if who.is_vendor and draft.access["hidden"]:
         measured.pop("judge", None)  # they may be an incomplete job's, whose report withholds them
     for name, stage in STAGES.items():
@@ -75,12 +72,10 @@ def _cost(model: Model, calls: int, tokens: pb.TokensPerCall) -> float | None:
     return cost * _BATCH_PRICE_SHARE if model.batch else cost
 
 
-async def _measured_tokens(connection: Connection, tenant: str, draft: Draft) -> dict[str, pb.TokensPerCall]:
+async def _measured_tokens(connection: Connection, draft: Draft) -> dict[str, pb.TokensPerCall]:
     """Return each role's tokens per call in the gate's reference, or else in a recent job on the revision."""
-    measured = dict(draft.reference_summary.tokens)
-    rows = await SQL["latest_jobs"].all(
-        connection, tenant=tenant, revision=draft.protocol.revision, limit=_LATEST_JOBS
-    )
+    measured = dict(draft.survey.tokens)
+    rows = await SQL["latest_jobs"].all(connection, tenant=draft.tenant, revision=draft.protocol.revision)
     for job_id in filter(None, [draft.spec.gate.against.job, *(row["id"] for row in rows)]):
         for role, participant in (await participants.of_run(connection, job_id)).items():
             usage = participant.usage

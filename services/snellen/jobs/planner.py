@@ -1,7 +1,7 @@
 """Writes a job's calls into the ledger once its probes are done, a page at a time."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, replace
 
 from snellen.core.calls import BY_RULE, NewCall, NewItem, StoredItem
@@ -19,7 +19,7 @@ from snellen.worker.node import Node
 
 _NEXT_OWNER = "scoring"
 _HEAD_START_SECONDS = 0.25  # for the first calls, which may share this process and its cores
-Pages = AsyncIterator[tuple[list[NewItem], str]]
+Pages = AsyncIterator[tuple[Sequence[NewItem], str]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +58,7 @@ async def step(node: Node, run: Run) -> None:
         return
     async with node.database.connect() as connection:
         row = await store.find(connection, run.tenant, run.id)
-        job = await views.get(connection, run.tenant, run.id)
+        job = views.message(row, run)
         earlier = await _earlier_job(connection, job, is_override=row["copy_failures"])
     planned = row["planned"]
     if planned == job.protocol.item_count:
@@ -73,9 +73,7 @@ async def step(node: Node, run: Run) -> None:
         async with node.database.transaction() as connection:
             if (await runs.lock(connection, job.id)).state != RunState.RUNNING:
                 return
-            if not await SQL["advance_plan"].run(
-                connection, id=job.id, before=before, planned=planned, token=token
-            ):
+            if not await SQL["advance"].run(connection, id=job.id, before=before, now=planned, token=token):
                 return  # another planner is ahead
             await calls.add(connection, job.id, page)
             if planned == job.protocol.item_count:
@@ -121,7 +119,7 @@ async def _pages_of_benchmark(node: Node, job: pb.Job, row: Row, sample: _Earlie
                 stored = await calls.read_items(connection, sample.id, ids)
             for item in page:
                 item.calls = sample.calls_for(stored[item.input["item_id"]], job.spec) or item.calls
-        yield [NewItem(item.position, item.input, item.calls) for item in page], token
+        yield page, token
 
 
 async def _pages_of_earlier_job(node: Node, job: pb.Job, planned: int, earlier: _EarlierJob) -> Pages:

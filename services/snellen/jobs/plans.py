@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from snellen.core.calls import ItemInput, NewCall
+from snellen.core.calls import ItemInput, NewItem
 from snellen.core.errors import InvalidArgument
 from snellen.core.stats import sampling
 from snellen.core.stats.intervals import Ints
@@ -27,12 +27,12 @@ _NO_ANSWER = items.given_result(Answer(outcome=OUTCOME_FAILED))
 
 
 @dataclass(slots=True)
-class PlannedItem:
-    position: int
+class PlannedItem(NewItem):
+    """It has no calls if a sample leaves it out."""
+
     input: ItemInput
     given: dict[str, dict[int, Given]]  # by role and sample
     methods: list[str]  # those that cover it
-    calls: list[NewCall]  # none if a sample leaves it out
 
 
 async def open_sources(
@@ -137,7 +137,7 @@ class Plan:
         if not all(each.fits(item_input) for each in given.get("against", {}).values()):
             given["against"] = {}
         methods, calls = plan_for(item_input, self.spec, self._known(item_input, given))
-        return PlannedItem(position, item_input, given, methods, calls if self.asks(position) else [])
+        return PlannedItem(position, item_input, calls if self.asks(position) else [], given, methods)
 
     def _known(self, item: ItemInput, given: dict[str, dict[int, Given]]) -> Known:
         """Return the results that the given answers bring with them."""

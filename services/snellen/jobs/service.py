@@ -1,10 +1,10 @@
-"""Creates jobs, and changes them: cancel and retry."""
+"""Creates jobs, and changes them: cancel, retry, label and publish."""
 
 from collections.abc import Sequence
 
 from psycopg.types.json import Jsonb
 
-from snellen.core.checks import check_range
+from snellen.core.checks import check_name, check_range
 from snellen.core.errors import FailedPrecondition, InvalidArgument
 from snellen.core.messages import copy_of, to_dict
 from snellen.jobs import corrections, endpoints, protocols, spec_checks, specs, store, submissions, views
@@ -28,19 +28,17 @@ async def create(
 ) -> pb.Job:
     """Create and start the request's job, or return the one that the same request made before."""
     spec = await checked_spec(node, who, request.spec)
-    tenant = who.tenant
     key = request.request_id, spec_checks.request_hash(spec)
     async with node.database.transaction() as connection:
-        job_id = await repeated(connection, tenant, *key)
+        job_id = await repeated(connection, who.tenant, *key)
     if job_id is None:
         draft = await specs.draft(node, who, spec)
         draft.warnings += warnings
         async with node.database.transaction() as connection:
-            if (job_id := await repeated(connection, tenant, *key)) is None:
-                await quotas.book_run(connection, who, draft.judge_calls())
-                job_id = await add(node, connection, tenant, draft, *key)
-                await submissions.book(connection, who, draft.benchmark, job_id)
-    return await started(node, tenant, job_id)
+            job_id = await repeated(connection, who.tenant, *key) or await submit(
+                node, connection, who, draft, *key
+            )
+    return await views.started(node, who.tenant, job_id)
 
 
 async def checked_spec(node: Node, who: Principal, asked: pb.JobSpec) -> pb.JobSpec:
@@ -61,42 +59,40 @@ async def repeated(connection: Connection, tenant: str, request_id: str, request
     return await following.repeated(connection, SQL["find_request"], tenant, request_id, request_hash)
 
 
+async def submit(node: Node, connection: Connection, who: Principal, draft: Draft, *key: str) -> str:
+    """Add a new job, and count it against its tenant's quotas and submissions."""
+    await quotas.book_run(connection, who, draft.judge_calls())
+    job_id = await add(node, connection, draft, *key)
+    await submissions.book(connection, who, draft.benchmark, job_id)
+    return job_id
+
+
 async def add(
-    node: Node,
-    connection: Connection,
-    tenant: str,
-    draft: Draft,
-    request_id: str = "",
-    request_hash: str = "",
-    parent: str | None = None,
-    override: pb.Override | None = None,
-    group_id: str | None = None,
+    node: Node, connection: Connection, draft: Draft, request_id: str = "", request_hash: str = ""
 ) -> str:
-    """Store a job and its run, and return its id. One that continues `parent` joins that job's group."""
-    if parent:
-        group_id = (await runs.get(connection, parent)).group_id
+    """Store a job and its run, and return its id."""
     job_id = runs.new_id(store.ID_PREFIX)
     spec = draft.spec
-    if not override:  # which makes no calls
+    if not draft.override:  # which makes no calls
         await endpoints.check_not_deleted(connection, draft.participants.values())
     await runs.create(
         connection,
         job_id,
-        tenant,
+        draft.tenant,
         list(draft.participants.values()),
         owner=store.QUEUE,
         host=node.host,
         horizon=0 if spec.gate.stop_early else None,
         max_cost=spec.max_cost or None,
-        group_id=group_id,
-        settings=[spec, draft.protocol, *([draft.benchmark.revision] if draft.benchmark else [])],
+        group_id=draft.suite or None,
+        settings=[spec, draft.protocol, draft.benchmark.revision],
     )
-    if override:
-        override.create_time.FromDatetime((await runs.get(connection, job_id)).create_time)
+    if draft.override:
+        draft.override.create_time.FromDatetime((await runs.get(connection, job_id)).create_time)
     await SQL["add_job"].run(
         connection,
         id=job_id,
-        tenant=tenant,
+        tenant=draft.tenant,
         request_id=request_id,
         request_hash=request_hash,
         benchmark=spec.benchmark.partition("@")[0],
@@ -105,23 +101,16 @@ async def add(
         spec=to_jsonb(spec),
         protocol=to_jsonb(draft.protocol),
         warnings=draft.warnings,
-        overrides=Jsonb([to_dict(each) for each in (*draft.overrides, override) if each]),
-        parent_job=parent,
-        copy_failures=override is not None,
+        overrides=Jsonb([to_dict(each) for each in (*draft.overrides, draft.override) if each]),
+        parent_job=draft.parent or None,
+        copy_failures=draft.override is not None,
         **draft.access,
     )
     if draft.webhook:
         await SQL["add_webhook"].run(connection, id=job_id, url=spec.webhook.url, **draft.webhook._asdict())
-    elif parent:
-        await SQL["copy_webhook"].run(connection, id=job_id, parent=parent)
+    elif draft.parent:
+        await SQL["copy_webhook"].run(connection, id=job_id, parent=draft.parent)
     return job_id
-
-
-async def started(node: Node, tenant: str, job_id: str) -> pb.Job:
-    """Wake a job whose transaction has been committed, and return it."""
-    await following.adopt(node, job_id)
-    async with node.database.connect() as connection:
-        return await views.get(connection, tenant, job_id)
 
 
 async def locked(connection: Connection, tenant: str, reference: str) -> pb.Job:
@@ -134,11 +123,17 @@ async def locked(connection: Connection, tenant: str, reference: str) -> pb.Job:
 async def continuation(connection: Connection, job: pb.Job) -> Draft:
     """Return the draft of a job that goes on where this one is, with its participants and keys."""
     await check_options_known(connection, job.id)
-    stored = await participants.of_run(connection, job.id)
-    taking_part = {role: participant.settings for role, participant in stored.items()}
     row = await store.find(connection, job.tenant, job.id)
     access = {name: row[name] for name in specs.ACCESS_COLUMNS}
-    return Draft(copy_of(job.spec), job.protocol, taking_part, [*job.warnings], [*job.overrides], access)
+    draft = Draft(
+        job.tenant, copy_of(job.spec), access, protocol=job.protocol, suite=job.suite, parent=job.id
+    )
+    draft.participants = {
+        role: each.settings for role, each in (await participants.of_run(connection, job.id)).items()
+    }
+    draft.warnings += job.warnings
+    draft.overrides += job.overrides
+    return draft
 
 
 async def check_options_known(connection: Connection, job_id: str) -> None:
@@ -159,14 +154,13 @@ async def cancel(node: Node, who: Principal, request: pb.CancelJobRequest) -> pb
 
 
 async def retry(node: Node, who: Principal, request: pb.RetryJobRequest) -> pb.Job:
-    tenant = who.tenant
     check_range("`max_cost`", request.max_cost, 0, 10**12)
     benchmark = await submissions.benchmark_of(node, who, request.job)
     async with node.database.transaction() as connection:
-        asked = await locked(connection, tenant, request.job)
+        asked = await locked(connection, who.tenant, request.job)
         job = asked
         while job.superseded_by:
-            job = await locked(connection, tenant, job.superseded_by)
+            job = await locked(connection, who.tenant, job.superseded_by)
         corrections.check_known(asked, job, request)
         judges_stages = [each for each in job.stages if each.name in _JUDGES_STAGES]
         redone = sum(each.failed for each in judges_stages)
@@ -185,7 +179,7 @@ async def retry(node: Node, who: Principal, request: pb.RetryJobRequest) -> pb.J
             # The verdicts that it has may all have to be given again.
             judged = sum(each.done for each in judges_stages)
             await quotas.book(connection, who, quotas.JUDGE_CALLS, judged)
-            job_id = await add(node, connection, tenant, draft, parent=job.id)
+            job_id = await add(node, connection, draft)
         elif job.state != pb.JOB_STATE_FINISHED:
             await _resume(node, connection, job, draft, request)
         elif widens:
@@ -194,16 +188,16 @@ async def retry(node: Node, who: Principal, request: pb.RetryJobRequest) -> pb.J
             await quotas.book_run(connection, who, redone + more)
             draft.spec.sample = draft.spec.seed = 0
             draft.warnings.clear()  # they were about the sample
-            job_id = await add(node, connection, tenant, draft, parent=job.id)
+            job_id = await add(node, connection, draft)
         # If this job was already retried, return that retry: the request may be a repeat.
         elif job is asked and await calls.any_redoable(connection, job.id):
             await quotas.book_run(connection, who, redone)
             # A second total would show what the redone items score. An incomplete job has shown none.
             is_submission = bool(await lookups.report_is_complete(connection, job.id))
-            job_id = await add(node, connection, tenant, draft, parent=job.id)
+            job_id = await add(node, connection, draft)
         if is_submission:
             await submissions.book(connection, who, benchmark, job_id)
-    return await started(node, tenant, job_id)
+    return await views.started(node, who.tenant, job_id)
 
 
 async def _counts_again(connection: Connection, stopped: pb.Job) -> bool:
@@ -242,3 +236,38 @@ def check_affordable(name: str, spent: float, max_cost: float) -> None:
         raise FailedPrecondition(
             f"{name} has cost {spent:.4g} already. Give a higher `max_cost`, or 0 for none.", "MAX_COST"
         )
+
+
+async def label(node: Node, who: Principal, request: pb.LabelJobRequest) -> pb.Job:
+    check_name("A label", request.label)
+    if request.label.startswith(f"{store.ID_PREFIX}-"):
+        raise InvalidArgument(f"A label cannot start with '{store.ID_PREFIX}-', as jobs' ids do.")
+    async with node.database.transaction() as connection:
+        job = await locked(connection, who.tenant, request.job)  # so that it is not deleted meanwhile
+        query = SQL["remove_label" if request.remove else "set_label"]
+        await query.run(connection, tenant=who.tenant, name=request.label, job_id=job.id)
+        return await views.get(connection, who.tenant, job.id)
+
+
+async def publish(node: Node, who: Principal, request: pb.PublishJobRequest) -> pb.Job:
+    async with node.database.connect() as connection:
+        job = await views.get(connection, who.tenant, request.job)
+        if not request.withdraw:
+            _check_publishable(job, await lookups.report_is_complete(connection, job.id))
+        ids = await store.family(connection, job.id)
+        await SQL["set_published"].run(connection, ids=ids, published=not request.withdraw)
+        return await views.get(connection, who.tenant, job.id)
+
+
+def _check_publishable(job: pb.Job, is_complete: bool | None) -> None:
+    if not job.official:
+        raise FailedPrecondition(
+            "Only a job that follows a shared benchmark's own protocol can be published: an endpoint's "
+            "answers to all the items, once each, with the benchmark's prompts and default judge.",
+            "UNOFFICIAL_PROTOCOL",
+        )
+    if is_complete is None:
+        state = pb.JobState.Name(job.state).removeprefix("JOB_STATE_").lower()
+        raise FailedPrecondition(f"{job.id} has no report yet; its state is {state}.", "JOB_UNFINISHED")
+    if not is_complete:
+        raise FailedPrecondition(f"{job.id} is incomplete, so it cannot be ranked. Retry it first.")

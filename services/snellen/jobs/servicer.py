@@ -1,7 +1,11 @@
 """JobService and SuiteService."""
 
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
 from functools import partial
 
+import psycopg
 from google.protobuf.message import Message
 
 from snellen.jobs import (
@@ -13,7 +17,6 @@ from snellen.jobs import (
     planner,
     rejudging,
     service,
-    sharing,
     store,
     submissions,
     suite_views,
@@ -22,13 +25,14 @@ from snellen.jobs import (
     views,
     webhooks,
 )
-from snellen.jobs.sweeper import sweep_for_ever
+from snellen.ledger import runs, workers
 from snellen.platform.principal import Principal
 from snellen.v1.jobs_pb2 import Job
 from snellen.worker.node import Node
 from snellen.worker.owner import Owner
 from snellen.worker.service import Handler, Service
 
+log = logging.getLogger(__name__)
 _HANDLERS: dict[str, Handler] = {
     "CreateJob": service.create,
     "EstimateJob": estimates.of_request,
@@ -40,9 +44,9 @@ _HANDLERS: dict[str, Handler] = {
     "RejudgeJob": rejudging.create,
     "CreateAudit": audits.create,
     "GetSubmissions": submissions.left,
-    "LabelJob": sharing.label,
+    "LabelJob": service.label,
     "OverrideVerdict": verdicts.override,
-    "PublishJob": sharing.publish,
+    "PublishJob": service.publish,
     "DeleteJob": deletion.delete_job,
     "DeleteJobs": deletion.delete_jobs,
     "FlagVerdict": verdicts.flag,
@@ -68,10 +72,28 @@ async def _handle(handler: Handler, node: Node, who: Principal, request: Message
     return views.shown_to(who, response) if isinstance(response, Job) else response
 
 
+async def _sweep(node: Node) -> None:
+    """Free the calls of workers that have died, and stop the runs of a home whose disk is full."""
+    async with node.database.connect() as connection:
+        if node.host and (why := node.database.why_full()):
+            await runs.fail_all(connection, node.host, "disk_full", why)
+        await workers.sweep(connection, node.settings.lease_seconds)
+
+
+async def _every_second(what: str, step: Callable[[Node], Awaitable[None]], node: Node) -> None:
+    while True:
+        try:
+            await step(node)
+        except psycopg.Error as error:
+            log.warning("Cannot %s: %s", what, error)
+        await asyncio.sleep(1)
+
+
 def create(node: Node) -> Service:
+    chores = {"sweep": _sweep, "look for notices to send": webhooks.send_due}
     return Service(
         {name: partial(_handle, handler) for name, handler in _HANDLERS.items()},
         owners=[Owner(node, store.QUEUE, planner.step)],
-        loops=[partial(sweep_for_ever, node), partial(webhooks.notify_for_ever, node)],
+        loops=[partial(_every_second, what, step, node) for what, step in chores.items()],
         last_steps=[partial(webhooks.notify_now, node)],
     )

@@ -5,20 +5,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from snellen.core.errors import FailedPrecondition, InvalidArgument
-from snellen.core.messages import copy_of, digest
-from snellen.jobs import gates, protocols, webhooks
-from snellen.jobs.forecasts import forecast
+from snellen.core.messages import copy_of
+from snellen.jobs import protocols, webhooks
 from snellen.jobs.given import Source, check_reference
 from snellen.jobs.plans import Plan, draw, item_pages, open_sources
 from snellen.jobs.spec_checks import MODEL_ROLES
 from snellen.jobs.store import SQL
-from snellen.jobs.survey import Survey, survey
+from snellen.jobs.survey import Survey, nothing_to_score, survey
 from snellen.ledger import participants
 from snellen.ledger.records import NewParticipant
 from snellen.methods.base import GRADER, Method
 from snellen.methods.judge_options import judge_options
-from snellen.methods.metrics import metrics_for
-from snellen.methods.protocols import protocol_of, set_id
+from snellen.methods.metrics import find_metric, metrics_for
+from snellen.methods.protocols import check_alike, checked_vary, protocol_of, set_id
 from snellen.methods.recipe_defaults import apply_defaults
 from snellen.methods.registry import STAGES, methods_for, needs_judge, settle, stages_of
 from snellen.platform.database import Connection
@@ -39,24 +38,23 @@ ACCESS_COLUMNS = ("benchmark_tenant", "baseline_tenant", "hidden", "official", "
 class Draft:
     """A job that has been checked, but is not stored yet."""
 
+    tenant: str
     spec: pb.JobSpec
-    protocol: pb.Protocol
-    participants: dict[str, NewParticipant]
-    warnings: list[str]
-    overrides: list[pb.Override]  # its report keeps those whose verdicts were reused
     access: dict[str, Any]  # by ACCESS_COLUMNS
-    survey: Survey | None = None
+    benchmark: Benchmark = field(default_factory=Benchmark)  # empty if it continues another job
+    protocol: pb.Protocol = field(default_factory=pb.Protocol)
+    participants: dict[str, NewParticipant] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    overrides: list[pb.Override] = field(default_factory=list)  # its report keeps those that were reused
+    survey: Survey = field(default_factory=Survey)
     webhook: Sealed | None = None
-    reference_summary: pb.AnswerSetSummary = field(default_factory=pb.AnswerSetSummary)
-    forecast: pb.GateForecast | None = None
-    benchmark: Benchmark | None = None  # unless it continues another job
-    judge_calls_per_answer: int = 0
+    suite: str = ""
+    parent: str = ""  # the job that it continues
+    override: pb.Override | None = None  # if that is all in which it differs from its parent
 
     def judge_calls(self) -> int:
         """Return the most calls that the judge can be asked, retries aside."""
-        if self.survey:
-            return sum(count for stage, count in self.survey.calls.items() if STAGES[stage].role == "judge")
-        return self.protocol.item_count * self.spec.repeats * self.judge_calls_per_answer
+        return sum(count for stage, count in self.survey.calls.items() if STAGES[stage].role == "judge")
 
 
 async def draft(node: Node, who: Principal, asked: pb.JobSpec, *, count_calls: bool = False) -> Draft:
@@ -65,17 +63,17 @@ async def draft(node: Node, who: Principal, asked: pb.JobSpec, *, count_calls: b
     benchmark = await node.peers.benchmark(who.tenant, spec.benchmark)
     revision = benchmark.revision
     protocols.check_allowed(who, spec, benchmark)
-    access = _access(who, spec, benchmark)
-    warnings = []
-    if not (spec.HasField("baseline") or spec.no_baseline):
-        baseline = protocols.default_baseline(benchmark)
-        if baseline and await _is_deleted(node, benchmark.tenant, baseline):
-            warnings.append(f"The benchmark's default baseline, {baseline.answers.job}, has been deleted.")
-        elif baseline:
-            spec.baseline.CopyFrom(baseline)
-            access["baseline_tenant"] = benchmark.tenant
-    webhook = await webhooks.seal(node, spec.webhook) if spec.HasField("webhook") else None
+    access: dict[str, Any] = {
+        "benchmark_tenant": benchmark.tenant,
+        "baseline_tenant": who.tenant,
+        "hidden": benchmark.visibility == VISIBILITY_HIDDEN,
+        "official": benchmark.visibility != VISIBILITY_PRIVATE and not protocols.departures(spec, benchmark),
+        "published": False,
+    }
+    made = Draft(who.tenant, spec, access, benchmark)
+    made.webhook = await webhooks.seal(node, spec.webhook) if spec.HasField("webhook") else None
     async with node.database.connect() as connection:
+        await _add_default_baseline(connection, made)
         sources = await open_sources(connection, who.tenant, spec, access["baseline_tenant"])
     _check_sources(who, sources, benchmark)
     earlier = sources["model"].job if "model" in sources else None
@@ -83,83 +81,48 @@ async def draft(node: Node, who: Principal, asked: pb.JobSpec, *, count_calls: b
         spec.judge.SetInParent()  # it is filled in below, but the methods go by whether there is one
     apply_defaults(spec, revision, has_judge=spec.HasField("judge"))
     if not (methods := methods_for(spec, revision)):
-        raise _nothing_to_score(benchmark)
+        raise nothing_to_score(benchmark)
     versions = await asyncio.to_thread(settle, spec)
-    async with node.database.connect() as connection:
-        taking_part = await _participants(node, connection, who.tenant, spec, sources, methods)
-        if judge := await _judge(node, connection, who.tenant, spec, benchmark, earlier, methods):
-            taking_part["judge"] = judge
-    _fill_in(spec, benchmark, taking_part, sources)
-    if spec.sample:
-        _, spec.sample = await draw(node, who.tenant, spec)
-    if spec.sample >= revision.item_count:
-        spec.sample = spec.seed = 0
-    protocol = protocol_of(spec, revision, {method.name: versions[method.name] for method in methods})
+    await _add_participants(node, made, sources, methods)
+    await _fill_in(node, made, sources.get("model"))
+    made.protocol = protocol_of(spec, revision, {method.name: versions[method.name] for method in methods})
     if spec.HasField("gate"):
-        gates.fill_in(spec, protocol, metrics_for(methods, revision), sources.get("against"))
-    judges_stages = stages_of(methods, spec, revision, "judge")
-    if judge:
-        models.set_options(judge, judge_options(judges_stages, spec.judge_prompts, fresh=spec.fresh_verdicts))
-        protocol = with_judge(protocol, judge)
-    made = Draft(
-        spec=spec,
-        protocol=protocol,
-        participants=taking_part,
-        warnings=warnings + models.cost_warnings(spec.max_cost, taking_part.values()),
-        overrides=list(earlier.overrides) if earlier else [],
-        access=access,
-        webhook=webhook,
-        benchmark=benchmark,
-        judge_calls_per_answer=judges_stages.total() if judge else 0,
-    )
-    # Without a survey, every item is taken to need the same calls, and to fit the prompt.
+        _fill_in_gate(made, methods, sources.get("against"))
+    if judge := made.participants.get("judge"):
+        stages = stages_of(methods, spec, revision, "judge")
+        models.set_options(judge, judge_options(stages, spec.judge_prompts, fresh=spec.fresh_verdicts))
+        made.protocol = with_judge(made.protocol, judge)
+        # Without a survey, every item is taken to need the same calls, and to fit the prompt.
+        for stage, calls in stages.items():
+            made.survey.calls[stage.name] += calls * spec.repeats * revision.item_count
     if count_calls or sources or any(field.name in _SURVEYED for field, _ in spec.ListFields()):
-        plan = Plan(who.tenant, spec, made.protocol, sources)
-        _apply(made, await survey(node, plan, revision.item_count), benchmark)
-    if made.survey and (gated := made.survey.gated):
-        gates.check_uses(spec, gated)
         # The totals of a hidden job may be withheld, so a vendor's forecast uses none.
         sees_scores = "against" in sources and not (who.is_vendor and access["hidden"])
-        if sees_scores:
-            made.reference_summary = sources["against"].summary
-        made.forecast = forecast(spec, gated, gated.reference() if sees_scores else None)
-        made.warnings += made.forecast.warnings
-    await _check_for_images(node, who.tenant, made)
+        plan = Plan(who.tenant, spec, made.protocol, sources)
+        made.survey = await survey(node, plan, benchmark, sees_scores=sees_scores)
+        for role, participant in made.participants.items():
+            participant.probed &= any(STAGES[stage].role == role for stage in made.survey.calls)
+    made.warnings += models.cost_warnings(spec.max_cost, made.participants.values()) + made.survey.warnings
+    # The model may take no pictures, so the probes have one only if the first items do.
+    first_items, _ = await anext(item_pages(node, who.tenant, spec))
+    if not any(item.images for item in first_items):
+        for participant in made.participants.values():
+            participant.options["sees_images"] = False
     set_id(made.protocol)
     return made
 
 
-async def _check_for_images(node: Node, tenant: str, made: Draft) -> None:
-    """Leave the picture out of the probes unless the first items have images: the model may take none."""
-    page, _ = await anext(item_pages(node, tenant, made.spec))
-    if not any(item.images for item in page):
-        for participant in made.participants.values():
-            participant.options["sees_images"] = False
-
-
-async def _is_deleted(node: Node, tenant: str, baseline: Model) -> bool:
-    """Return whether a default baseline is a job that is gone, as earlier releases allowed."""
-    if not baseline.answers.job:
-        return False
-    async with node.database.connect() as connection:
-        return await SQL["find_job"].first(connection, tenant=tenant, reference=baseline.answers.job) is None
-
-
-def _access(who: Principal, spec: pb.JobSpec, benchmark: Benchmark) -> dict[str, Any]:
-    return {
-        "benchmark_tenant": benchmark.tenant,
-        "baseline_tenant": who.tenant,
-        "hidden": benchmark.visibility == VISIBILITY_HIDDEN,
-        "official": benchmark.visibility != VISIBILITY_PRIVATE and not protocols.departures(spec, benchmark),
-        "published": False,
-    }
-
-
-def _nothing_to_score(benchmark: Benchmark) -> InvalidArgument:
-    return InvalidArgument(
-        f"The items of {benchmark.name} have no rubrics and no known answers. "
-        "Give a `scorer`, or name a baseline to compare the answers with."
-    )
+async def _add_default_baseline(connection: Connection, made: Draft) -> None:
+    baseline = protocols.default_baseline(made.benchmark)
+    if not baseline or made.spec.HasField("baseline") or made.spec.no_baseline:
+        return
+    job = baseline.answers.job
+    if job and not await SQL["find_job"].first(connection, tenant=made.benchmark.tenant, reference=job):
+        # Earlier releases allowed that.
+        made.warnings.append(f"The benchmark's default baseline, {job}, has been deleted.")
+    else:
+        made.spec.baseline.CopyFrom(baseline)
+        made.access["baseline_tenant"] = made.benchmark.tenant
 
 
 def _check_sources(who: Principal, sources: dict[str, Source], benchmark: Benchmark) -> None:
@@ -177,71 +140,88 @@ def _check_sources(who: Principal, sources: dict[str, Source], benchmark: Benchm
             )
 
 
-async def _participants(
-    node: Node,
-    connection: Connection,
-    tenant: str,
-    spec: pb.JobSpec,
-    sources: dict[str, Source],
-    methods: list[Method],
-) -> dict[str, NewParticipant]:
-    """Return every participant but the judge, by role."""
-    made = {}
-    for role in ("model", "baseline") if spec.HasField("baseline") else ("model",):
-        model: Model = getattr(spec, role)
-        if source := sources.get(role):
-            given = Model(name=model.name or source.name, answers=source.reference, sampling=source.sampling)
-            made[role] = models.given_participant(role, given)
+async def _add_participants(node: Node, made: Draft, given: dict[str, Source], methods: list[Method]) -> None:
+    spec = made.spec
+    by_role = made.participants
+    async with node.database.connect() as connection:
+        for role in ("model", "baseline") if spec.HasField("baseline") else ("model",):
+            model: Model = getattr(spec, role)
+            if source := given.get(role):
+                model = Model(
+                    name=model.name or source.name, answers=source.reference, sampling=source.sampling
+                )
+                by_role[role] = models.given_participant(role, model)
+            else:
+                by_role[role] = await models.participant_for(node, connection, made.tenant, role, model)
+        if "against" in given:
+            by_role["against"] = models.given_participant("against")
+        if any(stage.role == GRADER for method in methods for stage in method.stages):
+            by_role[GRADER] = await models.grader(connection, made.tenant)
+
+        # The judge is the one that the spec names, else that of its answers' job, else the benchmark's.
+        earlier = given["model"].job if "model" in given else None
+        default_judge = made.benchmark.default_judge
+        if earlier and earlier.spec.HasField("judge") and not spec.judge.WhichOneof("source"):
+            if not spec.HasField("judge_prompts") and earlier.spec.HasField("judge_prompts"):
+                spec.judge_prompts.CopyFrom(earlier.spec.judge_prompts)
+            judge = (await participants.of_run(connection, earlier.id))["judge"].settings
+            by_role["judge"] = await models.judge_again(node, connection, made.tenant, judge, spec.judge)
+        elif spec.judge.ByteSize() or default_judge or needs_judge(methods, spec, made.benchmark.revision):
+            model = models.judge_or_default(spec.judge, default_judge)
+            by_role["judge"] = await models.participant_for(node, connection, made.tenant, "judge", model)
         else:
-            made[role] = await models.participant_for(node, connection, tenant, role, model)
-    if "against" in sources:
-        made["against"] = models.given_participant("against")
-    if any(stage.role == GRADER for method in methods for stage in method.stages):
-        made[GRADER] = await models.grader(connection, tenant)
-    return made
+            spec.ClearField("judge")
 
 
-async def _judge(
-    node: Node,
-    connection: Connection,
-    tenant: str,
-    spec: pb.JobSpec,
-    benchmark: Benchmark,
-    earlier: pb.Job | None,
-    methods: list[Method],
-) -> NewParticipant | None:
-    """Return the judge that the spec names, else that of its answers' job, else the benchmark's."""
-    if earlier and earlier.spec.HasField("judge") and not spec.judge.WhichOneof("source"):
-        if not spec.HasField("judge_prompts") and earlier.spec.HasField("judge_prompts"):
-            spec.judge_prompts.CopyFrom(earlier.spec.judge_prompts)
-        judge = (await participants.of_run(connection, earlier.id))["judge"].settings
-        return await models.judge_again(node, connection, tenant, judge, spec.judge)
-    named = spec.judge.ByteSize() or benchmark.default_judge
-    if not named and not needs_judge(methods, spec, benchmark.revision):
-        spec.ClearField("judge")
-        return None
-    model = models.judge_or_default(spec.judge, benchmark.default_judge)
-    return await models.participant_for(node, connection, tenant, "judge", model)
-
-
-def _fill_in(
-    spec: pb.JobSpec, benchmark: Benchmark, made: dict[str, NewParticipant], sources: dict[str, Source]
-) -> None:
-    spec.benchmark = f"{benchmark.name}@{benchmark.revision.id}"
-    for role in MODEL_ROLES:
-        if role in made:
-            getattr(spec, role).CopyFrom(made[role].model)
-    given = sources.get("model")
+async def _fill_in(node: Node, made: Draft, given: Source | None) -> None:
+    spec = made.spec
+    spec.benchmark = f"{made.benchmark.name}@{made.benchmark.revision.id}"
+    for role in made.participants.keys() & MODEL_ROLES:
+        getattr(spec, role).CopyFrom(made.participants[role].model)
     spec.repeats = spec.repeats or (given.samples if given else 1)
     if given and spec.repeats > given.samples:
         raise InvalidArgument(
             f"The given answers have {given.samples} per item, so {spec.repeats} repeats are too many."
         )
-    if given and given.job and not spec.model_version:
-        spec.model_version = given.job.spec.model_version
+    if given and given.job:
+        spec.model_version = spec.model_version or given.job.spec.model_version
+        made.overrides += given.job.overrides
     spec.orders = spec.orders or 2
     if not spec.HasField("min_coverage"):
         spec.min_coverage = MIN_COVERAGE
+    if spec.sample:
+        _, spec.sample = await draw(node, made.tenant, spec)
+    if spec.sample >= made.benchmark.revision.item_count:
+        spec.sample = spec.seed = 0
+
+
+def _fill_in_gate(made: Draft, methods: list[Method], reference: Source | None) -> None:
+    """Name the gate's metric and its reference, or raise if it would not compare like with like."""
+    gate = made.spec.gate
+    metric = find_metric(gate.metric, metrics_for(methods, made.benchmark.revision))
+    gate.metric = metric.name
+    gate.metric_spec.CopyFrom(metric)
+    gate.vary[:] = checked_vary(gate.vary)
+    gate.ClearField("against_sampling")
+    # A group's score is not known until its last item is, and a task's weight not until all its items are.
+    if gate.stop_early and metric.weighted_by_answer and (reference or metric.HasField("aggregate")):
+        raise InvalidArgument(
+            f"A change in {metric.name} can only be judged at the end: drop `gate.stop_early`."
+        )
+    if reference is None:
+        return
+    gate.against.CopyFrom(reference.reference)
+    if reference.job:
+        gate.against_model = f"{reference.name} {reference.job.spec.model_version}".strip()
+    elif reference.reference.reference:
+        gate.against_model = reference.name
+    if reference.sampling is None or not made.protocol.HasField("sampling"):
+        return
+    gate.against_sampling.CopyFrom(reference.sampling)
+    sampling = copy_of(made.protocol.sampling)
+    if made.spec.model.HasField("default_temperature") and not reference.sampling.HasField("temperature"):
+        sampling.ClearField("temperature")  # this endpoint may refuse it too, which only the report can tell
+    check_alike(reference.sampling, sampling, gate.vary)
 
 
 def with_judge(earlier: pb.Protocol, judge: NewParticipant) -> pb.Protocol:
@@ -251,20 +231,3 @@ def with_judge(earlier: pb.Protocol, judge: NewParticipant) -> pb.Protocol:
     protocol.judge_id = judge.options["judge_id"]
     set_id(protocol)
     return protocol
-
-
-def _apply(made: Draft, found: Survey, benchmark: Benchmark) -> None:
-    """Narrow a draft to the items and the calls that its survey found."""
-    if not found.methods:
-        raise _nothing_to_score(benchmark)
-    if made.spec.HasField("gate") and made.spec.gate.metric_spec.method not in found.methods:
-        raise InvalidArgument(f"None of the chosen items counts towards the gate's {made.spec.gate.metric}.")
-    made.survey = found
-    made.warnings += found.warnings
-    if len(found.item_ids) < made.protocol.item_count:
-        made.protocol.item_count = len(found.item_ids)
-        made.protocol.selection = digest(list(found.item_ids))[:16]
-    called = {STAGES[stage].role for stage in found.calls}
-    for role, participant in made.participants.items():
-        if role not in called:
-            participant.probed = False

@@ -38,7 +38,7 @@ where j.protocol_id = %(protocol_id)s and r.state = 'finished'
 
 -- name: latest_jobs
 select id from jobs where tenant = %(tenant)s and revision = %(revision)s and spec -> 'control' is null
-order by number desc limit %(limit)s
+order by number desc limit 5
 
 -- name: jobs_of_suite
 select id from runs where group_id = %(id)s
@@ -57,8 +57,8 @@ values (%(id)s, %(tenant)s, nullif(%(request_id)s, ''), %(request_hash)s, %(benc
 -- name: set_spec
 update jobs set spec = %(spec)s, warnings = %(warnings)s::text[] where id = %(id)s
 
--- name: advance_plan
-update jobs set planned = %(planned)s, plan_token = %(token)s where id = %(id)s and planned = %(before)s
+-- name: advance
+update jobs set planned = %(now)s, plan_token = %(token)s where id = %(id)s and planned = %(before)s
 
 -- name: set_label
 insert into labels (tenant, name, job_id) values (%(tenant)s, %(name)s, %(job_id)s)

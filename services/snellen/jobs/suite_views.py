@@ -5,7 +5,7 @@ from contextlib import suppress
 from snellen.core import paging
 from snellen.core.errors import NotFound
 from snellen.core.messages import digest, from_row
-from snellen.jobs import views
+from snellen.jobs import store, views
 from snellen.ledger import runs
 from snellen.ledger.records import GROUP_DECIDED
 from snellen.platform import lookups
@@ -40,7 +40,7 @@ async def _read(connection: Connection, who: Principal, suite_id: str) -> pb.Sui
     outcomes = {}
     for member in members:
         run = await runs.get(connection, member["job_id"])
-        job = views.shown_to(who, await views.of_run(connection, run))
+        job = views.shown_to(who, views.message(await store.find(connection, run.tenant, run.id), run))
         suite.jobs.add(name=member["name"], job=job, weight=member["weight"], reference=member["reference"])
         suite.cost = run.cost  # which is the whole group's
         is_decided |= run.cause == GROUP_DECIDED

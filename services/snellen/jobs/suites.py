@@ -4,17 +4,18 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 from snellen.core import limits
 from snellen.core.checks import check_range, check_text
 from snellen.core.errors import FIELD_IN_MESSAGE, FailedPrecondition, InvalidArgument, SnellenError
 from snellen.core.messages import copy_of, digest
 from snellen.core.stats.overall import combined_width
-from snellen.jobs import estimates, service, spec_checks, specs, submissions, suite_views
+from snellen.jobs import estimates, service, spec_checks, specs, suite_views
 from snellen.jobs.specs import Draft
-from snellen.ledger import quotas, runs
+from snellen.ledger import runs
 from snellen.ledger.records import RunState
-from snellen.platform.database import Connection, load_queries
+from snellen.platform.database import load_queries
 from snellen.platform.principal import Principal
 from snellen.v1 import jobs_pb2
 from snellen.v1 import suites_pb2 as pb
@@ -37,8 +38,22 @@ async def create(node: Node, who: Principal, request: pb.CreateSuiteRequest) -> 
     if suite_id is None:
         drafts = await _drafts(node, who, spec)
         async with node.database.transaction() as connection:
-            if (suite_id := await following.repeated(connection, *key)) is None:
-                suite_id = await _add(node, connection, who, request, request_hash, drafts)
+            suite_id = await following.repeated(connection, *key)
+            if suite_id is None:
+                suite_id = runs.new_id("suite")
+                await _SQL["add_suite"].run(
+                    connection,
+                    id=suite_id,
+                    tenant=who.tenant,
+                    request_id=request.request_id,
+                    request_hash=request_hash,
+                    max_cost=spec.max_cost,
+                    overall_tolerance=spec.overall_tolerance if spec.HasField("overall_tolerance") else None,
+                )
+                for place, (each, draft) in enumerate(zip(spec.benchmarks, drafts, strict=True)):
+                    job_id = await service.submit(node, connection, who, replace(draft, suite=suite_id))
+                    member = {"name": each.name, "weight": _weight(each), "reference": each.reference}
+                    await _SQL["add_job"].run(connection, id=suite_id, place=place, job_id=job_id, **member)
     return await suite_views.woken(node, who, await suite_views.get(node, who, suite_id))
 
 
@@ -46,8 +61,8 @@ async def estimate(node: Node, who: Principal, request: pb.EstimateSuiteRequest)
     spec = await _checked(node, who, request.spec)
     drafts = await _drafts(node, who, spec, count_calls=True)
     made = pb.SuiteEstimate()
-    for name, draft in drafts.items():
-        made.benchmarks.add(name=name, estimate=await estimates.of_draft(node, who, draft))
+    for each, draft in zip(spec.benchmarks, drafts, strict=True):
+        made.benchmarks.add(name=each.name, estimate=await estimates.of_draft(node, who, draft))
     if spec.HasField("overall_tolerance"):
         made.least_overall_tolerance = _least_overall_tolerance(spec, drafts)
     if all(each.estimate.HasField("cost") for each in made.benchmarks):
@@ -80,36 +95,6 @@ async def retry(node: Node, who: Principal, request: pb.RetrySuiteRequest) -> pb
         asked = jobs_pb2.RetryJobRequest(job=each.job.id, max_cost=max_cost, whole=request.whole, **by_role)
         await service.retry(node, who, asked)
     return await suite_views.get(node, who, suite.id)
-
-
-async def _add(
-    node: Node,
-    connection: Connection,
-    who: Principal,
-    request: pb.CreateSuiteRequest,
-    request_hash: str,
-    drafts: dict[str, Draft],
-) -> str:
-    """Store the suite and its jobs, and return its id."""
-    suite_id = runs.new_id("suite")
-    spec = request.spec
-    await _SQL["add_suite"].run(
-        connection,
-        id=suite_id,
-        tenant=who.tenant,
-        request_id=request.request_id,
-        request_hash=request_hash,
-        max_cost=spec.max_cost,
-        overall_tolerance=spec.overall_tolerance if spec.HasField("overall_tolerance") else None,
-    )
-    for place, each in enumerate(spec.benchmarks):
-        draft = drafts[each.name]
-        await quotas.book_run(connection, who, draft.judge_calls())
-        job_id = await service.add(node, connection, who.tenant, draft, group_id=suite_id)
-        await submissions.book(connection, who, draft.benchmark, job_id)
-        member = {"name": each.name, "weight": _weight(each), "reference": each.reference}
-        await _SQL["add_job"].run(connection, suite_id=suite_id, place=place, job_id=job_id, **member)
-    return suite_id
 
 
 async def _checked(node: Node, who: Principal, asked: pb.SuiteSpec) -> pb.SuiteSpec:
@@ -161,22 +146,19 @@ def _weight(benchmark: pb.SuiteBenchmark) -> float:
     return benchmark.weight if benchmark.HasField("weight") else 1.0
 
 
-def _least_overall_tolerance(spec: pb.SuiteSpec, drafts: dict[str, Draft]) -> float:
-    members = [each for each in spec.benchmarks if each.spec.gate.in_overall]
-    made = [drafts[each.name].forecast or jobs_pb2.GateForecast() for each in members]
-    least = combined_width([each.least_tolerance for each in made], [_weight(each) for each in members])
-    return math.ceil(round(1000 * least, 6)) / 1000
+def _least_overall_tolerance(spec: pb.SuiteSpec, drafts: list[Draft]) -> float:
+    widths = [draft.survey.forecast.least_tolerance if draft.survey.forecast else 0 for draft in drafts]
+    weights = [_weight(each) if each.spec.gate.in_overall else 0 for each in spec.benchmarks]
+    return math.ceil(round(1000 * combined_width(widths, weights), 6)) / 1000
 
 
-async def _drafts(
-    node: Node, who: Principal, spec: pb.SuiteSpec, *, count_calls: bool = False
-) -> dict[str, Draft]:
-    drafts = {}
+async def _drafts(node: Node, who: Principal, spec: pb.SuiteSpec, count_calls: bool = False) -> list[Draft]:
+    drafts = []
     for place, each in enumerate(spec.benchmarks):
         with _about(place, each.name):
-            drafts[each.name] = await specs.draft(node, who, each.spec, count_calls=count_calls)
+            drafts.append(await specs.draft(node, who, each.spec, count_calls=count_calls))
     if spec.HasField("overall_tolerance") and spec.overall_tolerance < _least_overall_tolerance(spec, drafts):
-        first = next(draft for draft in drafts.values() if draft.spec.gate.in_overall)
+        first = next(draft for draft in drafts if draft.spec.gate.in_overall)
         first.warnings.append(
             f"The suite has too few items for an overall tolerance of {spec.overall_tolerance:g}, so even an "
             "unchanged model may be inconclusive."

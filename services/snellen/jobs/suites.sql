@@ -7,7 +7,7 @@ values (%(id)s, %(tenant)s, nullif(%(request_id)s, ''), %(request_hash)s, %(max_
 
 -- name: add_job
 insert into suite_jobs (suite_id, place, name, job_id, weight, reference)
-values (%(suite_id)s, %(place)s, %(name)s, %(job_id)s, %(weight)s, %(reference)s)
+values (%(id)s, %(place)s, %(name)s, %(job_id)s, %(weight)s, %(reference)s)
 
 -- name: set_max_cost
 update suites set max_cost = %(max_cost)s where id = %(id)s

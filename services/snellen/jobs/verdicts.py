@@ -6,7 +6,7 @@ from snellen.core import limits, paging
 from snellen.core.checks import check_range, check_text
 from snellen.core.errors import FailedPrecondition, NotFound
 from snellen.core.messages import copy_of, digest, from_row, to_dict
-from snellen.jobs import service
+from snellen.jobs import service, views
 from snellen.jobs.store import SQL
 from snellen.ledger import calls
 from snellen.methods import overrides
@@ -87,10 +87,9 @@ async def override(node: Node, who: Principal, request: pb.OverrideVerdictReques
             if any(stage.done + stage.failed < stage.total for stage in job.stages):
                 raise FailedPrecondition(f"{job.id} stopped early, and might not have with another verdict.")
             draft = await service.continuation(connection, job)
-            job_id = await service.add(
-                node, connection, who.tenant, draft, request_id, request_hash, job.id, change
-            )
+            draft.override = change
+            job_id = await service.add(node, connection, draft, request_id, request_hash)
             await SQL["close_flag"].run(
                 connection, resolution=f"Overridden in {job_id}.", **_place(job, change)
             )
-    return await service.started(node, who.tenant, job_id)
+    return await views.started(node, who.tenant, job_id)

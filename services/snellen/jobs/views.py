@@ -1,8 +1,10 @@
 """Jobs as the API shows them: one, a page, or the next change."""
 
+from collections.abc import AsyncIterator
+
 from snellen.core import limits, paging
 from snellen.core.checks import check_text
-from snellen.core.messages import digest, from_dict
+from snellen.core.messages import digest, from_dict, from_row, to_dict
 from snellen.jobs import store
 from snellen.jobs.store import SQL
 from snellen.ledger import runs
@@ -11,6 +13,7 @@ from snellen.methods.registry import STAGES
 from snellen.platform.database import Connection, Row
 from snellen.platform.principal import SERVICE, Principal
 from snellen.v1 import jobs_pb2 as pb
+from snellen.v1.rubrics_pb2 import Benchmark
 from snellen.worker import following
 from snellen.worker.node import Node
 
@@ -20,65 +23,37 @@ _CAUSES_IN_OWN_WORDS = {
     *("max_cost", "cost_unknown"),
     *("no_worker", "service_unavailable", "no_reply", "retry_later", "in_batch"),
 }
+# The columns of a job's row that are fields of its message.
+_COLUMNS = (
+    *("id", "tenant", "spec", "protocol", "warnings", "labels", "parent_job", "superseded_by", "overrides"),
+    *("request_id", "hidden", "official", "published", "webhook_status"),
+)
 
 
-def _state(run: Run) -> "pb.JobState.ValueType":
-    return pb.JobState.Value(f"JOB_STATE_{run.state_word}")
-
-
-def _etag(row: Row, run: Run) -> str:
-    counts = sorted((stage.name, stage.total, stage.done, stage.failed) for stage in run.stages)
-    in_flight = [stage.in_flight for stage in run.stages if stage.in_flight]
-    facts = [_state(run), counts, run.waiting_for, row["labels"], row["superseded_by"], *in_flight]
-    return digest(facts)[:16]
-
-
-def _stages(run: Run, planned_items: int, item_count: int) -> list[pb.Stage]:
-    """Return the stages with the totals of the whole job, though its items are planned a page at a time."""
-    stages = []
-    for stage in sorted(run.stages, key=lambda stage: _STAGES.index(stage.name)):
-        total = stage.total
-        if stage.name != "probe" and 0 < planned_items < item_count:
-            total = total * item_count // planned_items
-        stages.append(
-            pb.Stage(
-                name=stage.name, total=total, done=stage.done, failed=stage.failed, in_flight=stage.in_flight
-            )
+def message(row: Row, run: Run) -> pb.Job:
+    job = from_dict(pb.Job, {name: row[name] for name in _COLUMNS})
+    job.state = pb.JobState.Value(f"JOB_STATE_{run.state_word}")
+    job.waiting_for = run.waiting_for
+    job.slowest_role = run.slowest_role
+    job.suite = run.group_id or ""
+    job.warnings.extend(run.warnings)
+    job.MergeFrom(from_row(pb.Job, {"create_time": run.create_time, "end_time": run.end_time}))
+    for each in sorted(run.stages, key=lambda stage: _STAGES.index(stage.name)):
+        total = each.total
+        # Its items are planned a page at a time, and the totals are to be those of the whole job.
+        if each.name != "probe" and 0 < row["planned"] < job.protocol.item_count:
+            total = total * job.protocol.item_count // row["planned"]
+        job.stages.add(
+            name=each.name, total=total, done=each.done, failed=each.failed, in_flight=each.in_flight
         )
-    return stages
-
-
-def _message(row: Row, run: Run) -> pb.Job:
-    protocol = from_dict(pb.Protocol, row["protocol"])
-    spec = from_dict(pb.JobSpec, row["spec"])
-    job = pb.Job(
-        id=row["id"],
-        tenant=row["tenant"],
-        state=_state(run),
-        spec=spec,
-        protocol=protocol,
-        stages=_stages(run, row["planned"], protocol.item_count),
-        waiting_for=run.waiting_for,
-        slowest_role=run.slowest_role,
-        delays=[pb.JobDelay(cause=each.cause, detail=each.detail, role=each.role) for each in run.delays],
-        warnings=[*row["warnings"], *run.warnings],
-        labels=row["labels"],
-        suite=run.group_id or "",
-        parent_job=row["parent_job"],
-        superseded_by=row["superseded_by"],
-        overrides=[from_dict(pb.Override, each) for each in row["overrides"]],
-        request_id=row["request_id"],
-        hidden=row["hidden"],
-        official=row["official"] and not spec.sample,
-        published=row["published"] and not spec.sample,
-        webhook_status=row["webhook_status"],
-        etag=_etag(row, run),
-    )
+    for delay in run.delays:
+        job.delays.add(cause=delay.cause, detail=delay.detail, role=delay.role)
     if run.state == RunState.FAILED:
         job.error.CopyFrom(pb.JobError(cause=run.cause, detail=run.detail, role=run.failed_role))
-    job.create_time.FromDatetime(run.create_time)
-    if run.end_time:
-        job.end_time.FromDatetime(run.end_time)
+    if job.spec.sample:
+        job.official = job.published = False
+    counts = [to_dict(stage) for stage in job.stages]
+    job.etag = digest([job.state, counts, job.waiting_for, row["labels"], job.superseded_by])[:16]
     return job
 
 
@@ -97,74 +72,83 @@ def shown_to(who: Principal, job: pb.Job) -> pb.Job:
 
 async def get(connection: Connection, tenant: str, reference: str) -> pb.Job:
     row = await store.find(connection, tenant, reference)
-    return _message(row, await runs.get(connection, row["id"]))
+    return message(row, await runs.get(connection, row["id"]))
 
 
-async def get_asked(node: Node, who: Principal, request: pb.GetJobRequest) -> pb.Job:
+async def get_asked(node: Node, who: Principal, request: pb.GetJobRequest | pb.WatchJobRequest) -> pb.Job:
     async with node.database.connect() as connection:
         return await get(connection, who.tenant, request.job)
 
 
-async def of_run(connection: Connection, run: Run) -> pb.Job:
-    return _message(await store.find(connection, run.tenant, run.id), run)
+async def started(node: Node, tenant: str, job_id: str) -> pb.Job:
+    """Wake a job whose transaction has been committed, or take over an interrupted one, and return it."""
+    await following.adopt(node, job_id)
+    async with node.database.connect() as connection:
+        return await get(connection, tenant, job_id)
 
 
 async def list_page(node: Node, who: Principal, request: pb.ListJobsRequest) -> pb.ListJobsResponse:
-    tenant = who.tenant
-    with_published = request.with_published and who.key_role == SERVICE
+    request.with_published &= who.key_role == SERVICE
     if request.only_etag:
         async with node.database.connect() as connection:
             row = await SQL["finished_etag"].one(
-                connection, tenant=tenant, with_published=with_published, protocol_id=request.protocol_id
+                connection,
+                tenant=who.tenant,
+                with_published=request.with_published,
+                protocol_id=request.protocol_id,
             )
         return pb.ListJobsResponse(etag=row["etag"])
-    filters = {"benchmark": "", "benchmark_tenant": "", "revision": "", "protocol_id": request.protocol_id}
-    if request.benchmark:
-        found = await node.peers.benchmark(tenant, request.benchmark)
-        filters.update(
-            benchmark=found.name,
-            benchmark_tenant=found.tenant,
-            revision=found.revision.id if "@" in request.benchmark else "",
-        )
     size = paging.page_size(request.page_size)
     check_text("`search`", request.search, limits.SEARCH_CHARS)
-    listing = f"jobs/{filters}/{request.state}/{request.search}"
+    listing = f"jobs/{request.benchmark}/{request.protocol_id}/{request.state}/{request.search}"
     before = paging.read_number(request.page_token, listing, paging.NEWEST)
-    matches: list[tuple[int, pb.Job]] = []
-    async with node.database.connect() as connection:
-        while len(matches) <= size and (
-            rows := await SQL["list_jobs"].all(
-                connection,
-                tenant=tenant,
-                before=before,
-                limit=size + 1,
-                with_published=with_published,
-                with_audits=request.with_audits or bool(request.audit),
-                audit=request.audit,
-                words=request.search.split(),
-                **filters,
-            )
-        ):
-            found_runs = await runs.get_many(connection, [row["id"] for row in rows])
-            for row in rows:
-                run = found_runs.get(row["id"])  # it may just have been deleted
-                if run and request.state in (pb.JOB_STATE_UNSPECIFIED, _state(run)):
-                    matches.append((row["number"], _message(row, run)))
-            before = rows[-1]["number"]
-    page = paging.fitting(matches[:size], lambda match: match[1].ByteSize())
-    token = paging.make_token(page[-1][0], listing) if len(matches) > len(page) else ""
+    found = []
+    async for match in matching(node, who.tenant, request, before):
+        found.append(match)
+        if len(found) > size:
+            break
+    page = paging.fitting(found[:size], lambda match: match[1].ByteSize())
+    token = paging.make_token(page[-1][0], listing) if len(found) > len(page) else ""
     return pb.ListJobsResponse(jobs=[shown_to(who, job) for _, job in page], next_page_token=token)
 
 
-async def watch(node: Node, who: Principal, request: pb.WatchJobRequest) -> pb.Job:
-    async def look(last: bool) -> pb.Job | None:
+async def matching(
+    node: Node, tenant: str, request: pb.ListJobsRequest, before: int = paging.NEWEST
+) -> AsyncIterator[tuple[int, pb.Job]]:
+    """Yield the jobs that pass a request's filters, newest first, each with its number."""
+    benchmark = await node.peers.benchmark(tenant, request.benchmark) if request.benchmark else Benchmark()
+    while True:
         async with node.database.connect() as connection:
-            row = await store.find(connection, who.tenant, request.job)
-            run = await runs.get(connection, row["id"])
-        request.job = run.id  # a label may move meanwhile
-        if _state(run) == pb.JOB_STATE_INTERRUPTED:
-            run = await following.adopt(node, run.id)
-        news = last or run.state != RunState.RUNNING or _etag(row, run) != request.etag
-        return _message(row, run) if news else None
+            rows = await SQL["list_jobs"].all(
+                connection,
+                tenant=tenant,
+                before=before,
+                limit=paging.page_size(request.page_size) + 1,
+                benchmark=benchmark.name,
+                benchmark_tenant=benchmark.tenant,
+                revision=benchmark.revision.id if "@" in request.benchmark else "",
+                protocol_id=request.protocol_id,
+                with_published=request.with_published,
+                with_audits=request.with_audits or bool(request.audit),
+                audit=request.audit,
+                words=request.search.split(),
+            )
+            if not rows:
+                return
+            found = await runs.get_many(connection, [row["id"] for row in rows])
+        for row in rows:
+            run = found.get(row["id"])  # it may just have been deleted
+            if run and request.state in (0, pb.JobState.Value(f"JOB_STATE_{run.state_word}")):
+                yield row["number"], message(row, run)
+        before = rows[-1]["number"]
+
+
+async def watch(node: Node, who: Principal, request: pb.WatchJobRequest) -> pb.Job:
+    async def look(is_last: bool) -> pb.Job | None:
+        job = await get_asked(node, who, request)
+        request.job = job.id  # a label may move meanwhile
+        if job.state == pb.JOB_STATE_INTERRUPTED:
+            job = await started(node, who.tenant, job.id)
+        return job if is_last or job.state != pb.JOB_STATE_RUNNING or job.etag != request.etag else None
 
     return await following.long_poll(look, request.timeout_seconds)

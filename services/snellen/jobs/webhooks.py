@@ -8,7 +8,6 @@ import time
 from urllib.parse import urlsplit
 
 import orjson
-import psycopg
 
 from snellen.backends.connections import as_faults, timeout_of
 from snellen.core import limits
@@ -61,30 +60,22 @@ async def seal(node: Node, webhook: Webhook) -> Sealed:
     return sealed
 
 
-async def notify_for_ever(node: Node) -> None:
-    while True:
-        try:
-            for row, run in await _claim(node):
-                _sending.add(task := node.spawn(_deliver(node, row, run)))
-                task.add_done_callback(_sending.discard)
-        except psycopg.Error as error:
-            log.warning("Cannot look for notices to send: %s", error)
-        await asyncio.sleep(1)
+async def send_due(node: Node) -> None:
+    """Start to send the notices of the jobs that have ended."""
+    async with node.database.connect() as connection:
+        if not (ids := [row["job_id"] for row in await SQL["due_webhooks"].all(connection)]):
+            return
+        found = await runs.get_many(connection, ids)
+        ended = [run.id for run in found.values() if run.state != RunState.RUNNING]
+        for row in await SQL["claim_webhooks"].all(connection, ids=ended, seconds=2 * _SECONDS):
+            _sending.add(task := node.spawn(_deliver(node, row, found[row["job_id"]])))
+            task.add_done_callback(_sending.discard)
 
 
 async def notify_now(node: Node) -> None:
     """Send the notices that are due at once, since an embedded command ends right after its job."""
-    await asyncio.gather(*(_deliver(node, row, run) for row, run in await _claim(node)), *_sending)
-
-
-async def _claim(node: Node) -> list[tuple[Row, Run]]:
-    async with node.database.connect() as connection:
-        if not (ids := [row["job_id"] for row in await SQL["due_webhooks"].all(connection)]):
-            return []
-        found = await runs.get_many(connection, ids)
-        ended = {run.id: run for run in found.values() if run.state != RunState.RUNNING}
-        rows = await SQL["claim_webhooks"].all(connection, ids=list(ended), seconds=2 * _SECONDS)
-    return [(row, ended[row["job_id"]]) for row in rows]
+    await send_due(node)
+    await asyncio.gather(*_sending)
 
 
 async def _deliver(node: Node, row: Row, run: Run) -> None:

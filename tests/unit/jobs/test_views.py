@@ -35,4 +35,5 @@ def test_a_vendor_sees_its_own_models_errors_and_snellens_own_words():
 async def test_a_job_that_is_partly_planned_shows_the_totals_of_all_its_items(database):
     ledger = Ledger(database)
     run = await ledger.run(await ledger.add_run(250, follow_up=True))
-    assert [stage.total for stage in views._stages(run, planned_items=250, item_count=1_030)] == [1_030] * 2
+    row = dict.fromkeys(views._COLUMNS) | {"planned": 250, "protocol": {"item_count": 1_030}}
+    assert [stage.total for stage in views.message(row, run).stages] == [1_030] * 2

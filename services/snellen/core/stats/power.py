@@ -27,6 +27,10 @@ class Reference:
     cluster_size: float = 1.0  # items per independent draw. The figures above are then those of a draw.
 
     @property
+    def variance(self) -> float:
+        return max(self.mean_square - self.mean**2, 0)
+
+    @property
     def draws(self) -> int:
         return max(round(self.items / self.cluster_size), 1)
 
@@ -67,9 +71,8 @@ def smallest_drop(reference: Reference, tolerance: float, gates: int = 1) -> flo
 
 def highest_min_score(reference: Reference) -> float:
     """Return the highest minimum score that a model with the reference's own scores would pass."""
-    variance = max(reference.mean_square - reference.mean**2, 0)
-    lean = _typical_score(reference) - 2 * reference.mean if variance else 0
-    sample = Sample(reference.mean, SHARE, reference.draws, variance, lean, reference.evenness)
+    lean = _typical_score(reference) - 2 * reference.mean if reference.variance else 0
+    sample = Sample(reference.mean, SHARE, reference.draws, reference.variance, lean, reference.evenness)
     return sample.interval().low
 
 
