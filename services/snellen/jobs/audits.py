@@ -42,8 +42,7 @@ async def create(node: Node, who: Principal, request: pb.CreateAuditRequest) -> 
                 first_job = await service.add(node, connection, first, *key)
                 for draft in others:
                     await service.add(node, connection, draft)
-    async with node.database.connect() as connection:
-        rows = await SQL["jobs_audited_with"].all(connection, tenant=tenant, id=first_job)
+    rows = await SQL["jobs_audited_with"].all(node.database, tenant=tenant, id=first_job)
     jobs = [await views.started(node, tenant, row["id"]) for row in rows]
     return pb.CreateAuditResponse(
         audit=jobs[0].spec.control.audit, jobs=[views.shown_to(who, job) for job in jobs]

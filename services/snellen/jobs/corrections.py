@@ -10,7 +10,7 @@ from snellen.jobs import specs
 from snellen.jobs.spec_checks import MODEL_ROLES
 from snellen.jobs.specs import Draft
 from snellen.ledger import runs, vendor_batches
-from snellen.ledger.records import NewParticipant
+from snellen.ledger.records import Participant
 from snellen.platform import receivers
 from snellen.platform.database import Connection
 from snellen.v1 import jobs_pb2 as pb
@@ -119,7 +119,7 @@ def _changed_model(node: Node, draft: Draft, role: str, access: pb.ModelAccess) 
     return model
 
 
-async def _give_access(node: Node, participant: NewParticipant, model: Model) -> None:
+async def _give_access(node: Node, participant: Participant, model: Model) -> None:
     models.check_settings(participant.role, model)
     if node.guard and model.credentials.proxy:
         await node.guard.check(f"The {participant.role}'s proxy", model.credentials.proxy)

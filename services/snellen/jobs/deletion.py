@@ -8,7 +8,7 @@ from itertools import chain, pairwise
 
 from snellen.core import limits
 from snellen.core.errors import FailedPrecondition, InvalidArgument, NotFound
-from snellen.jobs import store, submissions, suite_views, views
+from snellen.jobs import store, submissions, suites, views
 from snellen.jobs.store import SQL
 from snellen.ledger import runs
 from snellen.ledger.records import RunState
@@ -16,7 +16,7 @@ from snellen.platform.database import Connection, Row
 from snellen.platform.principal import Principal
 from snellen.v1 import jobs_pb2 as pb
 from snellen.v1.rubrics_pb2 import ListBenchmarksRequest
-from snellen.v1.suites_pb2 import DeleteSuiteRequest, DeleteSuiteResponse
+from snellen.v1.suites_pb2 import DeleteSuiteRequest, DeleteSuiteResponse, GetSuiteRequest
 from snellen.worker.node import Node
 
 _TIDYING_SECONDS = 10  # how long a deletion waits for a vendor to remove a job's batches
@@ -35,8 +35,7 @@ class _Deletion:
 
 
 async def delete_job(node: Node, who: Principal, request: pb.DeleteJobRequest) -> pb.DeleteJobResponse:
-    async with node.database.connect() as connection:
-        job_ids = [(await store.find(connection, who.tenant, request.job))["id"]]
+    job_ids = [(await store.find(node.database, who.tenant, request.job))["id"]]
     defaults = await _benchmark_defaults(node, who.tenant)
     deletion = _Deletion(who.tenant, job_ids, defaults, with_draws=request.with_draws, keeps_chosen=False)
     return pb.DeleteJobResponse(deleted_jobs=await _delete(node, deletion, job_ids))
@@ -44,9 +43,8 @@ async def delete_job(node: Node, who: Principal, request: pb.DeleteJobRequest) -
 
 async def delete_suite(node: Node, who: Principal, request: DeleteSuiteRequest) -> DeleteSuiteResponse:
     """Delete a suite with all of its jobs, or nothing."""
-    suite = await suite_views.get(node, who, request.suite)
-    async with node.database.connect() as connection:
-        job_ids = [row["id"] for row in await SQL["jobs_of_suite"].all(connection, id=suite.id)]
+    suite = await suites.get(node, who, GetSuiteRequest(suite=request.suite))
+    job_ids = [row["id"] for row in await SQL["jobs_of_suite"].all(node.database, id=suite.id)]
     defaults = await _benchmark_defaults(node, who.tenant)
     deletion = _Deletion(who.tenant, job_ids, defaults, suite.id, request.with_draws)
     return DeleteSuiteResponse(deleted_jobs=await _delete(node, deletion, job_ids))

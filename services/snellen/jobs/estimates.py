@@ -6,7 +6,7 @@ from snellen.jobs.specs import Draft
 from snellen.jobs.store import SQL
 from snellen.ledger import participants
 from snellen.methods.registry import STAGES
-from snellen.platform.database import Connection
+from snellen.platform.database import Database
 from snellen.platform.principal import Principal
 from snellen.v1 import jobs_pb2 as pb
 from snellen.v1.model_pb2 import Model
@@ -35,8 +35,7 @@ async def of_draft(node: Node, who: Principal, draft: Draft) -> pb.Estimate:
     for participant in draft.participants.values():
         if participant.probed:
             estimate.stages.add(stage="probe", model=participant.model.name, calls=1)
-    async with node.database.connect() as connection:
-        measured = await _measured_tokens(connection, draft)
+    measured = await _measured_tokens(node.database, draft)
     if who.is_vendor and draft.access["hidden"]:
         measured.pop("judge", None)  # they may be an incomplete job's, whose report withholds them
     for name, stage in STAGES.items():
@@ -72,12 +71,12 @@ def _cost(model: Model, calls: int, tokens: pb.TokensPerCall) -> float | None:
     return cost * _BATCH_PRICE_SHARE if model.batch else cost
 
 
-async def _measured_tokens(connection: Connection, draft: Draft) -> dict[str, pb.TokensPerCall]:
+async def _measured_tokens(database: Database, draft: Draft) -> dict[str, pb.TokensPerCall]:
     """Return each role's tokens per call in the gate's reference, or else in a recent job on the revision."""
     measured = dict(draft.survey.tokens)
-    rows = await SQL["latest_jobs"].all(connection, tenant=draft.tenant, revision=draft.protocol.revision)
+    rows = await SQL["latest_jobs"].all(database, tenant=draft.tenant, revision=draft.protocol.revision)
     for job_id in filter(None, [draft.spec.gate.against.job, *(row["id"] for row in rows)]):
-        for role, participant in (await participants.of_run(connection, job_id)).items():
+        for role, participant in (await participants.of_run(database, job_id)).items():
             usage = participant.usage
             replies = usage.replies - usage.replies_without_usage
             # With only its probe answered, a participant says nothing of what an item takes.

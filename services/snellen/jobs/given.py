@@ -24,7 +24,7 @@ from snellen.platform.principal import Principal
 from snellen.v1 import jobs_pb2 as pb
 from snellen.v1.model_pb2 import GivenAnswers, Sampling
 from snellen.v1.results_pb2 import Answer, ItemResult
-from snellen.v1.rubrics_pb2 import Item, Revision
+from snellen.v1.rubrics_pb2 import Item
 from snellen.worker.node import Node
 
 # No name that a user gives a set has a colon, so an audit's sets cannot be added to or mistaken.
@@ -127,12 +127,6 @@ async def open_source(connection: Connection, tenant: str, reference: GivenAnswe
     return Source(reference, reference.reference, 1)
 
 
-def check_reference(source: Source, revision: Revision) -> None:
-    if source.reference.reference and source.name not in revision.reference_answers:
-        held = ", ".join(sorted(revision.reference_answers)) or "none"
-        raise NotFound(f"The benchmark has no reference answers by {source.name[:100]!r}. It has: {held}.")
-
-
 async def _of_job(connection: Connection, job: pb.Job, ids: list[str]) -> dict[str, dict[int, Given]]:
     found: dict[str, dict[int, Given]] = defaultdict(dict)
     for item_id, item in (await calls.read_items(connection, job.id, ids)).items():
@@ -184,7 +178,10 @@ async def add_answers(node: Node, who: Principal, request: pb.AddAnswersRequest)
             for value in found.values.values():
                 check_range(f"Each of answers[{place}]'s scores", value, -(10**9), 10**9)
         items.check_answer(f"answers[{place}]", answer)
-    _check_summary(request.summary)
+    check_range("The size of `summary`", request.summary.ByteSize(), 0, limits.MIB)
+    for tokens in request.summary.tokens.values():
+        for count in (tokens.prompt, tokens.completion):
+            check_range("Each of `summary.tokens`", count, 0, 10**9)
     rows = answer_rows(request.answers)
     where = {"tenant": who.tenant, "id": request.answer_set}
     async with node.database.transaction() as connection:
@@ -197,13 +194,6 @@ async def add_answers(node: Node, who: Principal, request: pb.AddAnswersRequest)
         if request.HasField("summary"):
             await SQL["summarise_answer_set"].run(connection, summary=to_jsonb(request.summary), **where)
     return pb.AddAnswersResponse()
-
-
-def _check_summary(summary: pb.AnswerSetSummary) -> None:
-    check_range("The size of `summary`", summary.ByteSize(), 0, limits.MIB)
-    for tokens in summary.tokens.values():
-        for count in (tokens.prompt, tokens.completion):
-            check_range("Each of `summary.tokens`", count, 0, 10**9)
 
 
 def answer_rows(answers: Sequence[pb.StoredAnswer]) -> Jsonb:

@@ -95,11 +95,11 @@ async def _earlier_job(connection: Connection, job: pb.Job, *, is_override: bool
         if row["planned"] == job.protocol.item_count:
             before = await participants.of_run(connection, earlier_id)
             now = await participants.of_run(connection, job.id)
-            endpoints = {role: each.settings.endpoint_id for role, each in now.items()}
+            endpoints = {role: each.endpoint_id for role, each in now.items()}
             return _EarlierJob(
                 earlier_id,
                 sample=row["spec"].get("sample", 0),
-                replaced_roles={role for role in now if endpoints[role] != before[role].settings.endpoint_id},
+                replaced_roles={role for role in now if endpoints[role] != before[role].endpoint_id},
                 final_roles={role for role in now if is_override or endpoints[role] is None},
                 override=job.overrides[-1] if is_override else None,
             )

@@ -35,9 +35,8 @@ async def create(
         draft = await specs.draft(node, who, spec)
         draft.warnings += warnings
         async with node.database.transaction() as connection:
-            job_id = await repeated(connection, who.tenant, *key) or await submit(
-                node, connection, who, draft, *key
-            )
+            if (job_id := await repeated(connection, who.tenant, *key)) is None:
+                job_id = await submit(node, connection, who, draft, *key)
     return await views.started(node, who.tenant, job_id)
 
 
@@ -128,9 +127,7 @@ async def continuation(connection: Connection, job: pb.Job) -> Draft:
     draft = Draft(
         job.tenant, copy_of(job.spec), access, protocol=job.protocol, suite=job.suite, parent=job.id
     )
-    draft.participants = {
-        role: each.settings for role, each in (await participants.of_run(connection, job.id)).items()
-    }
+    draft.participants = await participants.of_run(connection, job.id)
     draft.warnings += job.warnings
     draft.overrides += job.overrides
     return draft

@@ -55,8 +55,7 @@ def check_spec(spec: pb.JobSpec) -> None:
     if spec.sample and spec.gate.stop_early:
         raise InvalidArgument("A `sample` has a fixed size, so it cannot go with `gate.stop_early`.")
     if spec.HasField("gate"):
-        _check_gate(spec.gate)
-        _check_ratios(spec.gate, spec.model)
+        _check_gate(spec.gate, spec.model)
     if spec.HasField("control"):
         raise InvalidArgument(
             "`control` is set by an audit only. An audit's job cannot be made or judged again."
@@ -66,7 +65,7 @@ def check_spec(spec: pb.JobSpec) -> None:
             raise InvalidArgument("An audit's control answers cannot be used by another job.")
 
 
-def _check_gate(gate: pb.GateSpec) -> None:
+def _check_gate(gate: pb.GateSpec, model: Model) -> None:
     if not (gate.HasField("against") or gate.HasField("min_score")):
         raise InvalidArgument(
             "A gate needs a job to compare against or a minimum score: `gate.against` or `gate.min_score`."
@@ -80,9 +79,6 @@ def _check_gate(gate: pb.GateSpec) -> None:
     check_text("`gate.metric`", gate.metric, limits.ID_CHARS)
     if checked_vary(gate.vary) and not gate.HasField("against"):
         raise InvalidArgument("`gate.vary` goes with `gate.against`, not with a minimum score.")
-
-
-def _check_ratios(gate: pb.GateSpec, model: Model) -> None:
     for name, ratio in gate.max_ratios.items():
         if name not in USES or not gate.HasField("against"):
             raise InvalidArgument(f"`gate.max_ratios` goes with `gate.against`, and names {', '.join(USES)}.")

@@ -4,16 +4,16 @@ import asyncio
 from dataclasses import dataclass, field
 from typing import Any
 
-from snellen.core.errors import FailedPrecondition, InvalidArgument
+from snellen.core.errors import FailedPrecondition, InvalidArgument, NotFound
 from snellen.core.messages import copy_of
 from snellen.jobs import protocols, webhooks
-from snellen.jobs.given import Source, check_reference
+from snellen.jobs.given import Source
 from snellen.jobs.plans import Plan, draw, item_pages, open_sources
 from snellen.jobs.spec_checks import MODEL_ROLES
 from snellen.jobs.store import SQL
 from snellen.jobs.survey import Survey, nothing_to_score, survey
 from snellen.ledger import participants
-from snellen.ledger.records import NewParticipant
+from snellen.ledger.records import Participant
 from snellen.methods.base import GRADER, Method
 from snellen.methods.judge_options import judge_options
 from snellen.methods.metrics import find_metric, metrics_for
@@ -30,7 +30,7 @@ from snellen.worker import models
 from snellen.worker.node import Node
 
 MIN_COVERAGE = 0.98
-_SURVEYED = {"gate", "limit", "sample", "item_ids", "circular", "prompt", "methods"}
+_SURVEYED = {"gate", "limit", "item_ids", "circular", "prompt", "methods"}
 ACCESS_COLUMNS = ("benchmark_tenant", "baseline_tenant", "hidden", "official", "published")
 
 
@@ -43,7 +43,7 @@ class Draft:
     access: dict[str, Any]  # by ACCESS_COLUMNS
     benchmark: Benchmark = field(default_factory=Benchmark)  # empty if it continues another job
     protocol: pb.Protocol = field(default_factory=pb.Protocol)
-    participants: dict[str, NewParticipant] = field(default_factory=dict)
+    participants: dict[str, Participant] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     overrides: list[pb.Override] = field(default_factory=list)  # its report keeps those that were reused
     survey: Survey = field(default_factory=Survey)
@@ -94,7 +94,7 @@ async def draft(node: Node, who: Principal, asked: pb.JobSpec, *, count_calls: b
         made.protocol = with_judge(made.protocol, judge)
         # Without a survey, every item is taken to need the same calls, and to fit the prompt.
         for stage, calls in stages.items():
-            made.survey.calls[stage.name] += calls * spec.repeats * revision.item_count
+            made.survey.calls[stage.name] += calls * spec.repeats * (spec.sample or revision.item_count)
     if count_calls or sources or any(field.name in _SURVEYED for field, _ in spec.ListFields()):
         # The totals of a hidden job may be withheld, so a vendor's forecast uses none.
         sees_scores = "against" in sources and not (who.is_vendor and access["hidden"])
@@ -131,7 +131,11 @@ def _check_sources(who: Principal, sources: dict[str, Source], benchmark: Benchm
     who.refuse_hidden(from_hidden and not hidden, "use a job on it elsewhere")
     who.refuse_hidden(hidden and "against" in sources and not sources["against"].hidden, "gate against that")
     for role, source in sources.items():
-        check_reference(source, benchmark.revision)
+        if source.reference.reference and source.name not in benchmark.revision.reference_answers:
+            held = ", ".join(sorted(benchmark.revision.reference_answers)) or "none"
+            raise NotFound(
+                f"The benchmark has no reference answers by {source.name[:100]!r}. It has: {held}."
+            )
         if source.summary.partial and role != "model":
             raise FailedPrecondition(
                 f"The answers by {source.name} are a sample, or their job stopped early, so they cannot be "
@@ -164,7 +168,7 @@ async def _add_participants(node: Node, made: Draft, given: dict[str, Source], m
         if earlier and earlier.spec.HasField("judge") and not spec.judge.WhichOneof("source"):
             if not spec.HasField("judge_prompts") and earlier.spec.HasField("judge_prompts"):
                 spec.judge_prompts.CopyFrom(earlier.spec.judge_prompts)
-            judge = (await participants.of_run(connection, earlier.id))["judge"].settings
+            judge = (await participants.of_run(connection, earlier.id))["judge"]
             by_role["judge"] = await models.judge_again(node, connection, made.tenant, judge, spec.judge)
         elif spec.judge.ByteSize() or default_judge or needs_judge(methods, spec, made.benchmark.revision):
             model = models.judge_or_default(spec.judge, default_judge)
@@ -224,7 +228,7 @@ def _fill_in_gate(made: Draft, methods: list[Method], reference: Source | None) 
     check_alike(reference.sampling, sampling, gate.vary)
 
 
-def with_judge(earlier: pb.Protocol, judge: NewParticipant) -> pb.Protocol:
+def with_judge(earlier: pb.Protocol, judge: Participant) -> pb.Protocol:
     """Return the protocol that differs from an earlier one in its judge alone."""
     protocol = copy_of(earlier)
     protocol.judge = judge.model.name

@@ -1,14 +1,14 @@
 """The jobs service's tables."""
 
 from snellen.core.errors import NotFound
-from snellen.platform.database import Connection, Row, load_queries
+from snellen.platform.database import Connection, Database, Row, load_queries
 
 SQL = load_queries(__file__)
 QUEUE = "jobs"
 ID_PREFIX = "job"
 
 
-async def find(connection: Connection, tenant: str, reference: str) -> Row:
+async def find(connection: Connection | Database, tenant: str, reference: str) -> Row:
     """Return the row of the job that has this id or label."""
     row = await SQL["find_job"].first(connection, tenant=tenant, reference=reference)
     if row is None:

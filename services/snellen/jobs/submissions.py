@@ -19,8 +19,7 @@ async def benchmark_of(node: Node, who: Principal, job: str) -> Benchmark | None
     """Return the benchmark of a vendor's job on a hidden one, and otherwise None."""
     if not who.is_vendor:
         return None
-    async with node.database.connect() as connection:
-        row = await store.find(connection, who.tenant, job)
+    row = await store.find(node.database, who.tenant, job)
     if not row["hidden"]:
         return None
     try:

@@ -3,27 +3,34 @@
 import math
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from snellen.core import limits
+from snellen.core import limits, paging
 from snellen.core.checks import check_range, check_text
-from snellen.core.errors import FIELD_IN_MESSAGE, FailedPrecondition, InvalidArgument, SnellenError
-from snellen.core.messages import copy_of, digest
+from snellen.core.errors import FIELD_IN_MESSAGE, FailedPrecondition, InvalidArgument, NotFound, SnellenError
+from snellen.core.messages import copy_of, digest, from_row
 from snellen.core.stats.overall import combined_width
-from snellen.jobs import estimates, service, spec_checks, specs, suite_views
+from snellen.jobs import estimates, service, spec_checks, specs, store, views
 from snellen.jobs.specs import Draft
 from snellen.ledger import runs
-from snellen.ledger.records import RunState
-from snellen.platform.database import load_queries
+from snellen.ledger.records import GROUP_DECIDED, RunState
+from snellen.platform import lookups
+from snellen.platform.database import Connection, load_queries
 from snellen.platform.principal import Principal
+from snellen.reports.suite_verdicts import suite_report
 from snellen.v1 import jobs_pb2
 from snellen.v1 import suites_pb2 as pb
+from snellen.v1.report_pb2 import Report
 from snellen.worker import following
 from snellen.worker.node import Node
 
 _SQL = load_queries(__file__)
 _LARGEST_WEIGHT = 10**6
+_LARGEST_PAGE = 100
+_UNENDED = (jobs_pb2.JOB_STATE_INTERRUPTED, jobs_pb2.JOB_STATE_RUNNING)
+_STOPPED = (jobs_pb2.JOB_STATE_FAILED, jobs_pb2.JOB_STATE_CANCELLED)
+_About = pb.GetSuiteRequest | pb.WatchSuiteRequest | pb.CancelSuiteRequest | pb.RetrySuiteRequest
 
 
 async def create(node: Node, who: Principal, request: pb.CreateSuiteRequest) -> pb.Suite:
@@ -54,7 +61,7 @@ async def create(node: Node, who: Principal, request: pb.CreateSuiteRequest) -> 
                     job_id = await service.submit(node, connection, who, replace(draft, suite=suite_id))
                     member = {"name": each.name, "weight": _weight(each), "reference": each.reference}
                     await _SQL["add_job"].run(connection, id=suite_id, place=place, job_id=job_id, **member)
-    return await suite_views.woken(node, who, await suite_views.get(node, who, suite_id))
+    return await _woken(node, who, pb.GetSuiteRequest(suite=suite_id))
 
 
 async def estimate(node: Node, who: Principal, request: pb.EstimateSuiteRequest) -> pb.SuiteEstimate:
@@ -70,31 +77,100 @@ async def estimate(node: Node, who: Principal, request: pb.EstimateSuiteRequest)
     return made
 
 
+async def get(node: Node, who: Principal, request: _About) -> pb.Suite:
+    async with node.database.connect() as connection:
+        return await _read(connection, who, request.suite)
+
+
+async def _read(connection: Connection, who: Principal, suite_id: str) -> pb.Suite:
+    """Return a suite, whose state follows from its jobs'."""
+    row = await _SQL["find_suite"].first(connection, tenant=who.tenant, id=suite_id)
+    members = await _SQL["latest_jobs"].all(connection, id=suite_id) if row else []
+    if row is None or not members:
+        raise NotFound(f"There is no suite {suite_id[:100]!r}.", "SUITE_NOT_FOUND")
+    suite = from_row(pb.Suite, row)
+    is_decided = False
+    shows_cost = True
+    outcomes = {}
+    for member in members:
+        run = await runs.get(connection, member["job_id"])
+        job = views.shown_to(who, views.message(await store.find(connection, run.tenant, run.id), run))
+        suite.jobs.add(name=member["name"], job=job, weight=member["weight"], reference=member["reference"])
+        suite.cost = run.cost  # which is the whole group's
+        is_decided |= run.cause == GROUP_DECIDED
+        outcome = await lookups.outcome_of_job(connection, job.id)
+        if job.hidden and who.is_vendor and not (outcome and outcome.complete):
+            shows_cost = False  # it would give away the judge's tokens, which that job's report withholds
+            outcome = outcome and Report()
+        if outcome:
+            outcomes[member["name"]] = outcome
+    if not shows_cost:
+        suite.ClearField("cost")
+    states = {each.job.state for each in suite.jobs}
+    by_priority = _UNENDED if is_decided else (*_UNENDED, *_STOPPED)
+    suite.state = next((state for state in by_priority if state in states), jobs_pb2.JOB_STATE_FINISHED)
+    if suite.state == jobs_pb2.JOB_STATE_FINISHED:
+        suite.verdict = suite_report(suite, outcomes).verdict
+    suite.etag = digest([each.job.etag for each in suite.jobs])[:16]
+    return suite
+
+
+async def list_page(node: Node, who: Principal, request: pb.ListSuitesRequest) -> pb.ListSuitesResponse:
+    size = min(paging.page_size(request.page_size), _LARGEST_PAGE)
+    before = paging.read_number(request.page_token, "suites", paging.NEWEST)
+    rows = await _SQL["list_suites"].all(node.database, tenant=who.tenant, before=before, limit=size + 1)
+    found: list[tuple[int, pb.Suite]] = []
+    for row in rows:
+        with suppress(NotFound):  # it has just been deleted
+            found.append((row["number"], await get(node, who, pb.GetSuiteRequest(suite=row["id"]))))
+    page = paging.fitting(found[:size], lambda each: each[1].ByteSize())
+    token = paging.make_token(page[-1][0], "suites") if page and len(rows) > len(page) else ""
+    return pb.ListSuitesResponse(suites=[suite for _, suite in page], next_page_token=token)
+
+
+async def watch(node: Node, who: Principal, request: pb.WatchSuiteRequest) -> pb.Suite:
+    async def look(is_last: bool) -> pb.Suite | None:
+        suite = await get(node, who, request)
+        if suite.state == jobs_pb2.JOB_STATE_INTERRUPTED:
+            suite = await _woken(node, who, request)
+        has_news = suite.state != jobs_pb2.JOB_STATE_RUNNING or suite.etag != request.etag
+        return suite if has_news or is_last else None
+
+    return await following.long_poll(look, request.timeout_seconds)
+
+
+async def _woken(node: Node, who: Principal, request: _About) -> pb.Suite:
+    """Wake a suite's jobs, take over those that were interrupted, and return the suite as it is then."""
+    for each in (await get(node, who, request)).jobs:
+        if each.job.state in _UNENDED:
+            await following.adopt(node, each.job.id)
+    return await get(node, who, request)
+
+
 async def cancel(node: Node, who: Principal, request: pb.CancelSuiteRequest) -> pb.Suite:
-    suite = await suite_views.get(node, who, request.suite)
+    suite = await get(node, who, request)
     if suite.state == jobs_pb2.JOB_STATE_FINISHED:
         raise FailedPrecondition(f"{suite.id} has finished already.", "SUITE_FINISHED")
     async with node.database.transaction() as connection:
         await runs.end_group(connection, suite.id, RunState.CANCELLED)
-    return await suite_views.get(node, who, suite.id)
+    return await get(node, who, request)
 
 
 async def retry(node: Node, who: Principal, request: pb.RetrySuiteRequest) -> pb.Suite:
     check_range("`max_cost`", request.max_cost, 0, 10**12)
-    suite = await suite_views.get(node, who, request.suite)
+    suite = await get(node, who, request)
     if unknown := set(request.access) - {each.name for each in suite.jobs}:
         raise InvalidArgument(f"`access` names {min(unknown)[:100]!r}, which is not in the suite.")
     max_cost = request.max_cost if request.HasField("max_cost") else suite.max_cost
     if suite.state != jobs_pb2.JOB_STATE_RUNNING:
         service.check_affordable(suite.id, suite.cost, max_cost)
-    async with node.database.connect() as connection:
-        await _SQL["set_max_cost"].run(connection, id=suite.id, max_cost=max_cost)
+    await _SQL["set_max_cost"].run(node.database, id=suite.id, max_cost=max_cost)
     for each in suite.jobs:
         access = request.access.get(each.name, pb.JobAccess())
         by_role = {role: getattr(access, role) for role in spec_checks.MODEL_ROLES}
         asked = jobs_pb2.RetryJobRequest(job=each.job.id, max_cost=max_cost, whole=request.whole, **by_role)
         await service.retry(node, who, asked)
-    return await suite_views.get(node, who, suite.id)
+    return await get(node, who, request)
 
 
 async def _checked(node: Node, who: Principal, asked: pb.SuiteSpec) -> pb.SuiteSpec:

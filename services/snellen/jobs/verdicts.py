@@ -49,24 +49,22 @@ async def flag(node: Node, who: Principal, request: pb.FlagVerdictRequest) -> pb
 async def list_flags(node: Node, who: Principal, request: pb.ListFlagsRequest) -> pb.ListFlagsResponse:
     size = min(paging.page_size(request.page_size), 100)
     listing = f"flags/{request.only_open}"
-    async with node.database.connect() as connection:
-        rows = await SQL["list_flags"].all(
-            connection,
-            tenant="" if who.key_role == OPERATOR else who.tenant,
-            with_hidden=not who.is_vendor,
-            only_open=request.only_open,
-            job=request.job,
-            before=paging.read_number(request.page_token, listing, paging.NEWEST),
-            limit=size + 1,
-        )
+    rows = await SQL["list_flags"].all(
+        node.database,
+        tenant="" if who.key_role == OPERATOR else who.tenant,
+        with_hidden=not who.is_vendor,
+        only_open=request.only_open,
+        job=request.job,
+        before=paging.read_number(request.page_token, listing, paging.NEWEST),
+        limit=size + 1,
+    )
     token = paging.make_token(rows[size - 1]["number"], listing) if rows[size:] else ""
     return pb.ListFlagsResponse(flags=[from_row(pb.Flag, row) for row in rows[:size]], next_page_token=token)
 
 
 async def resolve(node: Node, who: Principal, request: pb.ResolveFlagRequest) -> pb.Flag:
     check_text("The resolution", request.resolution, limits.METADATA_CHARS, required=True)
-    async with node.database.connect() as connection:
-        row = await SQL["resolve_flag"].first(connection, id=request.id, resolution=request.resolution)
+    row = await SQL["resolve_flag"].first(node.database, id=request.id, resolution=request.resolution)
     if row is None:
         raise NotFound(f"There is no flag {request.id[:100]!r}.", "FLAG_NOT_FOUND")
     return from_row(pb.Flag, row)

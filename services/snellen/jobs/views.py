@@ -10,7 +10,7 @@ from snellen.jobs.store import SQL
 from snellen.ledger import runs
 from snellen.ledger.records import Run, RunState
 from snellen.methods.registry import STAGES
-from snellen.platform.database import Connection, Row
+from snellen.platform.database import Connection, Database, Row
 from snellen.platform.principal import SERVICE, Principal
 from snellen.v1 import jobs_pb2 as pb
 from snellen.v1.rubrics_pb2 import Benchmark
@@ -28,30 +28,25 @@ _COLUMNS = (
     *("id", "tenant", "spec", "protocol", "warnings", "labels", "parent_job", "superseded_by", "overrides"),
     *("request_id", "hidden", "official", "published", "webhook_status"),
 )
+_OF_RUN = ("waiting_for", "slowest_role", "delays", "warnings", "create_time", "end_time")
 
 
 def message(row: Row, run: Run) -> pb.Job:
     job = from_dict(pb.Job, {name: row[name] for name in _COLUMNS})
-    job.state = pb.JobState.Value(f"JOB_STATE_{run.state_word}")
-    job.waiting_for = run.waiting_for
-    job.slowest_role = run.slowest_role
-    job.suite = run.group_id or ""
-    job.warnings.extend(run.warnings)
-    job.MergeFrom(from_row(pb.Job, {"create_time": run.create_time, "end_time": run.end_time}))
-    for each in sorted(run.stages, key=lambda stage: _STAGES.index(stage.name)):
-        total = each.total
-        # Its items are planned a page at a time, and the totals are to be those of the whole job.
-        if each.name != "probe" and 0 < row["planned"] < job.protocol.item_count:
-            total = total * job.protocol.item_count // row["planned"]
-        job.stages.add(
-            name=each.name, total=total, done=each.done, failed=each.failed, in_flight=each.in_flight
-        )
-    for delay in run.delays:
-        job.delays.add(cause=delay.cause, detail=delay.detail, role=delay.role)
+    progress = {
+        "state": f"JOB_STATE_{run.state_word}",
+        "stages": sorted(run.stages, key=lambda stage: _STAGES.index(stage.name)),
+        "suite": run.group_id,
+    }
+    job.MergeFrom(from_row(pb.Job, progress | {name: getattr(run, name) for name in _OF_RUN}))
     if run.state == RunState.FAILED:
         job.error.CopyFrom(pb.JobError(cause=run.cause, detail=run.detail, role=run.failed_role))
     if job.spec.sample:
         job.official = job.published = False
+    # Its items are planned a page at a time, and the totals are to be those of the whole job.
+    for stage in job.stages:
+        if stage.name != "probe" and 0 < row["planned"] < job.protocol.item_count:
+            stage.total = stage.total * job.protocol.item_count // row["planned"]
     counts = [to_dict(stage) for stage in job.stages]
     job.etag = digest([job.state, counts, job.waiting_for, row["labels"], job.superseded_by])[:16]
     return job
@@ -70,33 +65,26 @@ def shown_to(who: Principal, job: pb.Job) -> pb.Job:
     return job
 
 
-async def get(connection: Connection, tenant: str, reference: str) -> pb.Job:
+async def get(connection: Connection | Database, tenant: str, reference: str) -> pb.Job:
     row = await store.find(connection, tenant, reference)
     return message(row, await runs.get(connection, row["id"]))
 
 
 async def get_asked(node: Node, who: Principal, request: pb.GetJobRequest | pb.WatchJobRequest) -> pb.Job:
-    async with node.database.connect() as connection:
-        return await get(connection, who.tenant, request.job)
+    return await get(node.database, who.tenant, request.job)
 
 
 async def started(node: Node, tenant: str, job_id: str) -> pb.Job:
     """Wake a job whose transaction has been committed, or take over an interrupted one, and return it."""
     await following.adopt(node, job_id)
-    async with node.database.connect() as connection:
-        return await get(connection, tenant, job_id)
+    return await get(node.database, tenant, job_id)
 
 
 async def list_page(node: Node, who: Principal, request: pb.ListJobsRequest) -> pb.ListJobsResponse:
     request.with_published &= who.key_role == SERVICE
     if request.only_etag:
-        async with node.database.connect() as connection:
-            row = await SQL["finished_etag"].one(
-                connection,
-                tenant=who.tenant,
-                with_published=request.with_published,
-                protocol_id=request.protocol_id,
-            )
+        whose = {"tenant": who.tenant, "with_published": request.with_published}
+        row = await SQL["finished_etag"].one(node.database, protocol_id=request.protocol_id, **whose)
         return pb.ListJobsResponse(etag=row["etag"])
     size = paging.page_size(request.page_size)
     check_text("`search`", request.search, limits.SEARCH_CHARS)
@@ -118,24 +106,23 @@ async def matching(
     """Yield the jobs that pass a request's filters, newest first, each with its number."""
     benchmark = await node.peers.benchmark(tenant, request.benchmark) if request.benchmark else Benchmark()
     while True:
-        async with node.database.connect() as connection:
-            rows = await SQL["list_jobs"].all(
-                connection,
-                tenant=tenant,
-                before=before,
-                limit=paging.page_size(request.page_size) + 1,
-                benchmark=benchmark.name,
-                benchmark_tenant=benchmark.tenant,
-                revision=benchmark.revision.id if "@" in request.benchmark else "",
-                protocol_id=request.protocol_id,
-                with_published=request.with_published,
-                with_audits=request.with_audits or bool(request.audit),
-                audit=request.audit,
-                words=request.search.split(),
-            )
-            if not rows:
-                return
-            found = await runs.get_many(connection, [row["id"] for row in rows])
+        rows = await SQL["list_jobs"].all(
+            node.database,
+            tenant=tenant,
+            before=before,
+            limit=paging.page_size(request.page_size) + 1,
+            benchmark=benchmark.name,
+            benchmark_tenant=benchmark.tenant,
+            revision=benchmark.revision.id if "@" in request.benchmark else "",
+            protocol_id=request.protocol_id,
+            with_published=request.with_published,
+            with_audits=request.with_audits or bool(request.audit),
+            audit=request.audit,
+            words=request.search.split(),
+        )
+        if not rows:
+            return
+        found = await runs.get_many(node.database, [row["id"] for row in rows])
         for row in rows:
             run = found.get(row["id"])  # it may just have been deleted
             if run and request.state in (0, pb.JobState.Value(f"JOB_STATE_{run.state_word}")):

@@ -62,14 +62,13 @@ async def seal(node: Node, webhook: Webhook) -> Sealed:
 
 async def send_due(node: Node) -> None:
     """Start to send the notices of the jobs that have ended."""
-    async with node.database.connect() as connection:
-        if not (ids := [row["job_id"] for row in await SQL["due_webhooks"].all(connection)]):
-            return
-        found = await runs.get_many(connection, ids)
-        ended = [run.id for run in found.values() if run.state != RunState.RUNNING]
-        for row in await SQL["claim_webhooks"].all(connection, ids=ended, seconds=2 * _SECONDS):
-            _sending.add(task := node.spawn(_deliver(node, row, found[row["job_id"]])))
-            task.add_done_callback(_sending.discard)
+    if not (ids := [row["job_id"] for row in await SQL["due_webhooks"].all(node.database)]):
+        return
+    found = await runs.get_many(node.database, ids)
+    ended = [run.id for run in found.values() if run.state != RunState.RUNNING]
+    for row in await SQL["claim_webhooks"].all(node.database, ids=ended, seconds=2 * _SECONDS):
+        _sending.add(task := node.spawn(_deliver(node, row, found[row["job_id"]])))
+        task.add_done_callback(_sending.discard)
 
 
 async def notify_now(node: Node) -> None:
@@ -86,10 +85,8 @@ async def _deliver(node: Node, row: Row, run: Run) -> None:
     failure = f"attempt {attempts} failed: {outcome}; {'it will be sent again' if pause else 'given up'}"
     status = "delivered" if delivered else failure
     log.info("The webhook: %s", status, extra={"job": run.id})
-    async with node.database.connect() as connection:
-        await SQL["settle_webhook"].run(
-            connection, id=run.id, claimed=row["due_time"], pause=pause, status=status
-        )
+    settled = {"id": run.id, "claimed": row["due_time"], "pause": pause, "status": status}
+    await SQL["settle_webhook"].run(node.database, **settled)
 
 
 async def _post(node: Node, row: Row, run: Run) -> str:

@@ -17,10 +17,9 @@ _FIELDS = ["answer_length", *SCORE_FIELDS]
 async def add_floors(node: Node, tables: Sequence[LeaderboardTable], tenants: Sequence[str]) -> None:
     """Give each table its floor, if one of these tenants has audited its protocol."""
     revisions = [table.protocol.revision for table in tables]
-    async with node.database.connect() as connection:
-        rows = await SQL["latest_controls"].all(
-            connection, tenants=tenants, revisions=revisions, fields=_FIELDS
-        )
+    rows = await SQL["latest_controls"].all(
+        node.database, tenants=tenants, revisions=revisions, fields=_FIELDS
+    )
     reports = [opened(from_dict(Report, row["summary"])) for row in rows]
     for table in tables:
         metric = table.metric or table.headlines[0].name

@@ -13,8 +13,8 @@ from snellen.methods.tables import DOMAIN, MethodTable, scale_of, scaled
 from snellen.scoring import ranked_jobs
 from snellen.v1.jobs_pb2 import Job
 from snellen.v1.metric_pb2 import Metric
-from snellen.v1.results_pb2 import Answer, ItemResult
-from snellen.v1.scores_pb2 import MetricSpec
+from snellen.v1.results_pb2 import ItemResult
+from snellen.v1.scores_pb2 import MethodResult, MetricSpec
 from snellen.worker.node import Node
 
 _MOST_EARLIER_JOBS = 50
@@ -41,17 +41,15 @@ class SampledTable(MethodTable):
         self._history = history
         self._groupings = {tuple(each.aggregate.group_by) for each in metrics} - {()}
         self._rows: list[dict[str, str]] = []
+        self._blank = outline_of([ItemResult(scores={method: MethodResult()})])
 
     def add_rows(self, items: Sequence[Outline], totals: Sequence[Totals]) -> None:
         super().add_rows(items, totals)
         self._add_to_whole(items, totals)
 
     def add_unasked(self, item: ItemInput) -> None:
-        blank = ItemResult(
-            answer=Answer(item_id=item["item_id"]), domain=item["domain"], metadata=item.get("metadata")
-        )
-        blank.scores[self.method].SetInParent()
-        outline = outline_of([blank])
+        outline = self._blank | {"id": item["item_id"], "domain": item["domain"]}
+        outline["metadata"] = item.get("metadata", {})
         self._add_to_whole([outline], [outline["methods"][self.method]])
 
     def _add_to_whole(self, items: Sequence[Outline], totals: Sequence[Totals]) -> None:

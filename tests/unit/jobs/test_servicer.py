@@ -3,8 +3,9 @@
 import pytest
 
 from snellen.core.errors import AlreadyExists, FailedPrecondition, InvalidArgument, NotFound
+from snellen.jobs import specs
 from snellen.platform.principal import VENDOR
-from snellen.v1.jobs_pb2 import JOB_STATE_CANCELLED, JOB_STATE_FINISHED
+from snellen.v1.jobs_pb2 import JOB_STATE_CANCELLED, JOB_STATE_FINISHED, JobSpec
 from tests.support import world
 
 
@@ -15,6 +16,14 @@ async def test_a_request_id_returns_its_job_whatever_the_keys_and_refuses_anothe
     assert (await api.CreateJob(spec=with_key, request_id="once")).id == first.id
     with pytest.raises(AlreadyExists, match=first.id):
         await api.CreateJob(spec=api.spec("model-60"), request_id="once")
+
+
+async def test_a_sample_books_the_judges_calls_for_its_own_items_only(api):
+    await api.benchmark()
+    whole, sample = [
+        await specs.draft(api.node, api.who, JobSpec(**api.spec(sample=size))) for size in (0, 2)
+    ]
+    assert (whole.judge_calls(), sample.judge_calls()) == (6, 2)
 
 
 async def test_an_estimate_counts_the_calls_and_makes_none(api):
