@@ -31,7 +31,7 @@ async def create(node: Node, who: Principal, request: pb.CreateAuditRequest) -> 
     """Create and start the audit's jobs, or return those that the same request made before."""
     spec = await _checked_spec(node, who, request.spec)
     tenant = who.tenant
-    key = request.request_id, digest(["audit", spec_checks.request_hash(spec)])
+    key = request.request_id, digest(["audit", spec_checks.request_hash(node, spec)])
     async with node.database.transaction() as connection:
         first_job = await service.repeated(connection, tenant, *key)
     if first_job is None:

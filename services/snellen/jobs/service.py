@@ -28,7 +28,7 @@ async def create(
 ) -> pb.Job:
     """Create and start the request's job, or return the one that the same request made before."""
     spec = await checked_spec(node, who, request.spec)
-    key = request.request_id, spec_checks.request_hash(spec)
+    key = request.request_id, spec_checks.request_hash(node, spec)
     async with node.database.transaction() as connection:
         job_id = await repeated(connection, who.tenant, *key)
     if job_id is None:

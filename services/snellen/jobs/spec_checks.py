@@ -3,6 +3,7 @@
 from snellen.core import limits
 from snellen.core.checks import check_count, check_metadata, check_range, check_text
 from snellen.core.errors import InvalidArgument
+from snellen.core.isolation import source_version
 from snellen.core.messages import copy_of, digest, to_dict
 from snellen.jobs.given import CONTROL_SET_PREFIX
 from snellen.methods.protocols import checked_vary
@@ -10,13 +11,19 @@ from snellen.methods.usage import USES
 from snellen.v1 import jobs_pb2 as pb
 from snellen.v1.model_pb2 import Model
 from snellen.worker import models
+from snellen.worker.node import Node
 
 MODEL_ROLES = ("model", "baseline", "judge")
 
 
-def request_hash(spec: pb.JobSpec) -> str:
-    """Hash the fields that identify a job. Connection settings are left out."""
+def request_hash(node: Node, spec: pb.JobSpec) -> str:
+    """Hash the fields that identify a job, and the source of its code. Connection settings are left out."""
     essence = copy_of(spec)
+    if node.host:  # a served stack reads no file that a request names
+        essence.scorer += source_version(essence.scorer)
+        for model in (essence.model, essence.baseline, essence.judge):
+            if model.function:
+                model.function += source_version(model.function)
     essence.ClearField("max_cost")
     if essence.HasField("gate"):
         essence.gate.ClearField("against_model")

@@ -35,7 +35,9 @@ _About = pb.GetSuiteRequest | pb.WatchSuiteRequest | pb.CancelSuiteRequest | pb.
 
 async def create(node: Node, who: Principal, request: pb.CreateSuiteRequest) -> pb.Suite:
     spec = await _checked(node, who, request.spec)
-    identity: list[object] = [[each.name, spec_checks.request_hash(each.spec)] for each in spec.benchmarks]
+    identity: list[object] = [
+        [each.name, spec_checks.request_hash(node, each.spec)] for each in spec.benchmarks
+    ]
     if spec.HasField("overall_tolerance"):
         identity.append(["overall", spec.overall_tolerance, *map(_weight, spec.benchmarks)])
     request_hash = digest(identity)
