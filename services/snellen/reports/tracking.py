@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from typing import Any
 
 from snellen.core.errors import FailedPrecondition, Unavailable
@@ -19,10 +18,20 @@ _KEY_CHARS = 240
 _VALUE_CHARS = 6_000
 
 
-def log_job(report: Report, experiment: str) -> str:
+def log_job(report: Report, experiment: str, name: str = "", parent: str = "") -> str:
     """Return the id of the job's run, which is made only if the experiment has none for it yet."""
-    with _opened(experiment) as store:
-        return store.log_job(report, title_of(report))
+    tags = {"snellen.job": report.job, "snellen.protocol": report.protocol.id}
+    tags |= {"snellen.complete": str(report.complete), "snellen.partial": str(report.partial)}
+    tags["snellen.key"] = digest(f"{report.job} {parent}")
+    if parent:
+        tags["mlflow.parentRunId"] = parent
+    if report.HasField("gate"):
+        tags["snellen.verdict"] = verdict_of(report.gate)
+    # A chart would show an incomplete job's scores like any others.
+    metrics = dict(report.scores) if report.complete else {}
+    if report.complete and report.gate.against:
+        metrics["change"] = report.gate.estimate
+    return _log(experiment, name or title_of(report), report, metrics, tags)
 
 
 def log_suite(suite: SuiteReport, experiment: str) -> str:
@@ -31,15 +40,12 @@ def log_suite(suite: SuiteReport, experiment: str) -> str:
     metrics = {name: each.scores[each.headline] for name, each in reports if each.complete}
     if suite.overall.HasField("change"):
         metrics |= {"overall": suite.overall.score, "overall_change": suite.overall.change}
-    # A retry gives a suite other jobs, and so another report.
-    identity = " ".join([suite.suite, *(report.job for _, report in reports)])
     tags = {"snellen.suite": suite.suite, "snellen.verdict": suites.suite_verdict(suite)}
-    with _opened(experiment) as store:
-        run_id = store.log(
-            identity, suites.suite_title(suite), suite, markdown.render_suite(suite), metrics, {}, tags
-        )
-        for name, report in reports:
-            store.log_job(report, name, parent=run_id)
+    # A retry gives a suite other jobs, and so another report.
+    tags["snellen.key"] = digest(" ".join([suite.suite, *(report.job for _, report in reports)]))
+    run_id = _log(experiment, suites.suite_title(suite), suite, metrics, tags)
+    for name, report in reports:
+        log_job(report, experiment, name, parent=run_id)
     return run_id
 
 
@@ -51,65 +57,34 @@ def require_mlflow() -> Any:
     return mlflow
 
 
-@contextmanager
-def _opened(experiment: str) -> Iterator["_Experiment"]:
+def _log(
+    experiment: str, name: str, report: Report | SuiteReport, metrics: dict[str, Metric], tags: dict[str, str]
+) -> str:
+    """Make a run, unless a finished one has the same `snellen.key`."""
     mlflow = require_mlflow()
     try:
-        yield _Experiment(mlflow, experiment)
-    except mlflow.MlflowException as error:
-        raise Unavailable(f"Cannot log to MLflow: {error}") from None
-
-
-class _Experiment:
-    def __init__(self, mlflow: Any, name: str) -> None:
-        self._entities = mlflow.entities
-        self._client = mlflow.MlflowClient()
-        found = self._client.get_experiment_by_name(name)
-        self._id = found.experiment_id if found else self._client.create_experiment(name)
-
-    def log_job(self, report: Report, name: str, parent: str = "") -> str:
-        tags = {"snellen.job": report.job, "snellen.protocol": report.protocol.id}
-        tags |= {"snellen.complete": str(report.complete), "snellen.partial": str(report.partial)}
-        if parent:
-            tags["mlflow.parentRunId"] = parent
-        if report.HasField("gate"):
-            tags["snellen.verdict"] = verdict_of(report.gate)
-        # A chart would show an incomplete job's scores like any others.
-        metrics = dict(report.scores) if report.complete else {}
-        if report.complete and report.gate.against:
-            metrics["change"] = report.gate.estimate
-        settings = dict(_flattened(to_dict(report.spec)))
-        identity = f"{report.job} {parent}"
-        return self.log(identity, name, report, markdown.render(report), metrics, settings, tags)
-
-    def log(
-        self,
-        identity: str,
-        name: str,
-        report: Report | SuiteReport,
-        summary: str,
-        metrics: Mapping[str, Metric],
-        settings: Mapping[str, str],
-        tags: Mapping[str, str],
-    ) -> str:
-        """Make a run, unless a finished one has this identity."""
-        client = self._client
-        mark = digest(identity)
-        finished = f"tags.`snellen.key` = '{mark}' and status = 'FINISHED'"
-        if earlier := client.search_runs([self._id], finished):
+        client = mlflow.MlflowClient()
+        found = client.get_experiment_by_name(experiment)
+        experiment_id = found.experiment_id if found else client.create_experiment(experiment)
+        finished = f"tags.`snellen.key` = '{tags['snellen.key']}' and status = 'FINISHED'"
+        if earlier := client.search_runs([experiment_id], finished):
             return str(earlier[0].info.run_id)
-        run = client.create_run(self._id, tags={**tags, "snellen.key": mark}, run_name=name[:_KEY_CHARS]).info
+        run = client.create_run(experiment_id, tags=tags, run_name=name[:_KEY_CHARS]).info
         values = [
-            self._entities.Metric(_key(metric + suffix), value, run.start_time, 0)
+            mlflow.entities.Metric(_key(metric + suffix), value, run.start_time, 0)
             for metric, each in metrics.items()
             for suffix, value in (("", each.value), ("_low", each.low), ("_high", each.high))
         ]
-        params = [self._entities.Param(_key(key), value[:_VALUE_CHARS]) for key, value in settings.items()]
+        settings = _flattened(to_dict(report.spec) if isinstance(report, Report) else {})
+        params = [mlflow.entities.Param(_key(key), value[:_VALUE_CHARS]) for key, value in settings]
         client.log_batch(run.run_id, metrics=values, params=params)
         client.log_text(run.run_id, to_json(report, indent=True).decode(), "report.json")
+        summary = markdown.render(report) if isinstance(report, Report) else markdown.render_suite(report)
         client.log_text(run.run_id, summary, "report.md")
         client.set_terminated(run.run_id)
-        return str(run.run_id)
+    except mlflow.MlflowException as error:
+        raise Unavailable(f"Cannot log to MLflow: {error}") from None
+    return str(run.run_id)
 
 
 def _key(name: str) -> str:

@@ -1,5 +1,6 @@
 """Gives a command its client, and finds what its arguments name."""
 
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -87,6 +88,10 @@ def is_file(text: str) -> bool:
     if "/" in text or "\\" in text or text.endswith((".jsonl", ".json", ".gz")):
         return True
     return len(text) < 200 and Path(text).is_file()
+
+
+def is_suite_id(text: str) -> bool:
+    return bool(re.fullmatch("suite-[0-9a-f]{12}", text))
 
 
 def find_job(client: Client, text: str) -> Model:

@@ -1,14 +1,12 @@
 """The forms in which a job's or a suite's report is written, and where it goes."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
 from pathlib import Path
 
 from snellen.cli.common import output
-from snellen.client import Client, ItemResult, Report
-from snellen.core.errors import PermissionDenied
+from snellen.client import Client, Report
 from snellen.formats.output_files import replacing
 
 PicturesOf = Callable[[str], Sequence[bytes]]
@@ -39,12 +37,6 @@ def format_for(file: Path | None, json: bool = False) -> Format:
     if file:
         return _BY_SUFFIX.get(file.suffix.lower(), Format.md)
     return Format.text
-
-
-def results_in(client: Client, found: Report) -> Iterator[ItemResult]:
-    """Yield a job's results, or none if they are withheld, so that a suite's other jobs can be shown."""
-    with suppress(PermissionDenied):
-        yield from client.list_item_results(found.job)
 
 
 def pictures_in(client: Client, found: Report) -> PicturesOf:

@@ -1,24 +1,12 @@
 """The options that name a model. Each role has them all: --url, --judge-url, --baseline-url and so on."""
 
-import inspect
 import json
-from collections.abc import Callable, Collection
 from dataclasses import Field, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from snellen.cli.flags.option_sets import (
-    Command,
-    Expansion,
-    Heading,
-    expand,
-    flag_for,
-    option,
-    option_fields,
-    parameter_for,
-    parameters_of_type,
-    switch,
-)
+from snellen.cli.flags.option_sets import Heading, flag_for, given_values, option, switch, with_options
 from snellen.cli.flags.options import from_environment, pairs, positive, read_text
 from snellen.core.errors import InvalidArgument
 from snellen.core.urls import with_api
@@ -100,7 +88,7 @@ class ModelFlags:
         return flag_for(f"{self.role}_{name}")
 
     def is_given(self) -> bool:
-        return any(getattr(self, each.name) != each.default for each in option_fields(ModelFlags))
+        return bool(given_values(self))
 
     def has_source(self) -> bool:
         return bool(self.url or self.endpoint or self.local or self.function)
@@ -134,7 +122,6 @@ class ModelFlags:
 
     def to_access(self) -> ModelAccess:
         """Return the settings that say how the endpoint is reached. A part with nothing set is absent."""
-        credentials = self._credentials()
         limits = Limits(
             concurrency=self.concurrency or 0,
             requests_per_minute=self.requests_per_minute or 0,
@@ -146,11 +133,12 @@ class ModelFlags:
             ca_certificates=read_text(self.ca_file) if self.ca_file else "",
             other_names=self.other_name,
         )
-        return ModelAccess(
-            credentials=credentials if credentials.ByteSize() else None,
-            limits=limits if limits.ByteSize() else None,
-            connection=connection if connection.ByteSize() else None,
-        )
+        parts: dict[str, Any] = {
+            "credentials": self._credentials(),
+            "limits": limits,
+            "connection": connection,
+        }
+        return ModelAccess(**{name: part for name, part in parts.items() if part.ByteSize()})
 
     def _credentials(self) -> Credentials:
         headers = pairs(self.flag("header"), self.header, ":=")
@@ -214,32 +202,11 @@ class ModelFlags:
         return Prices(prompt=figures[0], completion=figures[1], cached_prompt=cached)
 
 
-def with_model_flags(
-    only: Collection[str] = (), without: Collection[str] = ()
-) -> Callable[[Command], Command]:
-    """Turn each of a command's `ModelFlags` parameters, named after its role, into that role's options."""
-    chosen = [each for each in option_fields(ModelFlags) if each.name not in without]
-    if only:
-        chosen = [each for each in chosen if each.name in only]
-
-    def decorate(command: Command) -> Command:
-        roles = parameters_of_type(command, ModelFlags)
-        return expand(command, {role: _expansion(role, chosen, is_first=role == roles[0]) for role in roles})
-
-    return decorate
-
-
-def _expansion(role: str, chosen: list["Field[Any]"], *, is_first: bool) -> Expansion:
-    def collect(values: dict[str, Any]) -> ModelFlags:
-        return ModelFlags(role, **{name.removeprefix(f"{role}_"): value for name, value in values.items()})
-
-    return Expansion([_parameter(role, each, is_first=is_first) for each in chosen], collect)
-
-
-def _parameter(role: str, declared: "Field[Any]", *, is_first: bool) -> inspect.Parameter:
-    """Return one of a role's options. The help lists the rarer ones for the command's first role only."""
+def _for_role(role: str, declared: Field[Any], is_first: bool) -> dict[str, Any]:
+    """Word one of a role's options. The help lists the rarer ones for the command's first role only."""
     flag = ModelFlags(role).flag(declared.name)
     changes: dict[str, Any] = {
+        "flags": [flag],
         "help": declared.metadata["typer"]["help"].format(role=role),
         "hidden": not is_first and declared.name not in _SHOWN_FOR_EVERY_ROLE,
     }
@@ -251,7 +218,10 @@ def _parameter(role: str, declared: "Field[Any]", *, is_first: bool) -> inspect.
         changes["rich_help_panel"] = Heading.FIRST_RUN
     elif role != "model":
         changes["rich_help_panel"] = Heading[role.upper()]
-    return parameter_for(declared, f"{role}_{declared.name}", flag, **changes)
+    return changes
+
+
+with_model_flags = partial(with_options, ModelFlags, for_role=_for_role)
 
 
 def model_named(name: str, max_tokens: int | None = None) -> Model | None:

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Collection
-from dataclasses import Field, dataclass, field, fields
+from dataclasses import Field, field, fields
 from enum import StrEnum
 from typing import Annotated, Any
 
@@ -11,6 +11,8 @@ import typer
 from typer.core import TyperCommand
 
 Command = Callable[..., None]
+# Takes a role, a field and whether the role is the command's first. Returns changes to the option's settings.
+ForRole = Callable[[str, Field[Any], bool], dict[str, Any]]
 
 
 class Heading(StrEnum):
@@ -28,13 +30,7 @@ class Heading(StrEnum):
 
 
 def option(
-    heading: Heading,
-    metavar: str,
-    text: str,
-    *,
-    default: Any = None,
-    may_name_file: bool = False,
-    **more: Any,
+    heading: Heading, metavar: str, text: str, default: Any = None, may_name_file: bool = False, **more: Any
 ) -> Any:
     """Declare a field as an option. `may_name_file` marks text that is either a name or a file's path."""
     settings = {"rich_help_panel": heading, "metavar": metavar or None, "help": text, **more}
@@ -46,7 +42,7 @@ def switch(heading: Heading, text: str) -> Any:
     return option(heading, "", text, default=False)
 
 
-def option_fields(kind: type) -> list["Field[Any]"]:
+def option_fields(kind: type) -> list[Field[Any]]:
     """Return the fields of a dataclass that were declared as options."""
     return [each for each in fields(kind) if "typer" in each.metadata]
 
@@ -61,59 +57,49 @@ def flag_for(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def parameter_for(declared: "Field[Any]", name: str, flag: str, **changes: Any) -> inspect.Parameter:
-    """Return the parameter from which Typer makes the field's option."""
+def with_options(
+    kind: type, only: Collection[str] = (), without: Collection[str] = (), for_role: ForRole | None = None
+) -> Callable[[Command], Command]:
+    """Give a command an option for each field of `kind`, in place of each parameter of that type.
+
+    With `for_role`, such a parameter is named after a role, which is the first field of its value.
+    """
+    chosen = [each for each in option_fields(kind) if each.name in only or not (only or each.name in without)]
+
+    def decorate(command: Command) -> Command:
+        own = inspect.signature(command).parameters
+        replaced = [name for name, parameter in own.items() if parameter.annotation is kind]
+        parameters = []
+        for name, parameter in own.items():
+            if name not in replaced:
+                parameters.append(parameter)
+                continue
+            for each in chosen:
+                changes = for_role(name, each, name == replaced[0]) if for_role else {}
+                parameters.append(_parameter(f"{name}_{each.name}", each, **changes))
+
+        @functools.wraps(command)
+        def run(**values: Any) -> None:
+            for name in replaced:
+                given = {each.name: values.pop(f"{name}_{each.name}") for each in chosen}
+                values[name] = kind(name, **given) if for_role else kind(**given)
+            command(**values)
+
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
+
+    return decorate
+
+
+def _parameter(name: str, declared: Field[Any], **changes: Any) -> inspect.Parameter:
+    """Return the parameter from which Typer makes a field's option."""
     settings = declared.metadata["typer"] | changes
-    annotation = Annotated[declared.type, typer.Option(flag, **settings)]  # type: ignore[name-defined]
+    flags = settings.pop("flags", [flag_for(declared.name)])
+    annotation = Annotated[declared.type, typer.Option(*flags, **settings)]  # type: ignore[name-defined]
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=declared.default, annotation=annotation
     )
-
-
-@dataclass(frozen=True, slots=True)
-class Expansion:
-    """The options that stand for one parameter of a command, and how to make its value from theirs."""
-
-    parameters: list[inspect.Parameter]
-    collect: Callable[[dict[str, Any]], object]
-
-
-def expand(command: Command, expansions: dict[str, Expansion]) -> Command:
-    """Return the command with each parameter that `expansions` names replaced by its options."""
-    parameters: list[inspect.Parameter] = []
-    for name, parameter in inspect.signature(command).parameters.items():
-        if name in expansions:
-            parameters += expansions[name].parameters
-        else:
-            parameters.append(parameter)
-
-    @functools.wraps(command)
-    def run(**values: Any) -> None:
-        collected = {}
-        for name, expansion in expansions.items():
-            own = {each.name: values.pop(each.name) for each in expansion.parameters}
-            collected[name] = expansion.collect(own)
-        command(**values, **collected)
-
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return run
-
-
-def parameters_of_type(command: Command, kind: type) -> list[str]:
-    return [name for name, each in inspect.signature(command).parameters.items() if each.annotation is kind]
-
-
-def with_options(kind: type, only: Collection[str] = ()) -> Callable[[Command], Command]:
-    """Give a command an option for each field of `kind`, in place of its parameter of that type."""
-    chosen = [each for each in option_fields(kind) if not only or each.name in only]
-    parameters = [parameter_for(each, each.name, flag_for(each.name)) for each in chosen]
-    expansion = Expansion(parameters, lambda values: kind(**values))
-
-    def decorate(command: Command) -> Command:
-        return expand(command, dict.fromkeys(parameters_of_type(command, kind), expansion))
-
-    return decorate
 
 
 class CommandWithHeadings(TyperCommand):

@@ -12,12 +12,12 @@ import typer
 from snellen.core import limits
 from snellen.core.errors import InvalidArgument
 
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+JSON_HELP = "Print one JSON document."
+DETACH_HELP = "Print the job's id and return. Needs a server or `snellen up`."
+Json = Annotated[bool, typer.Option("--json", help=JSON_HELP)]
 JobArgument = Annotated[str, typer.Argument(metavar="JOB", help="A job's id or label.")]
 BenchmarkArgument = Annotated[str, typer.Argument(metavar="BENCHMARK", help="NAME or NAME@REVISION.")]
-Detach = Annotated[
-    bool, typer.Option("--detach", help="Print the job's id and return. Needs a server or `snellen up`.")
-]
+Detach = Annotated[bool, typer.Option("--detach", help=DETACH_HELP)]
 RequestId = Annotated[
     str,
     typer.Option(metavar="ID", help="The same id with the same arguments resumes or returns the same job."),

@@ -2,7 +2,7 @@
 
 import asyncio
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,7 +10,6 @@ from snellen.cli.common import output
 from snellen.cli.common.connect import connect, find_job, is_file
 from snellen.cli.common.tables import print_sections
 from snellen.cli.flags import options
-from snellen.cli.flags.options import positive
 from snellen.cli.jobs import progress
 from snellen.client import Gate, GateSpec, Rejudging
 from snellen.core.errors import FailedPrecondition, InvalidArgument
@@ -34,12 +33,7 @@ def compare(
     vary: Annotated[list[str] | None, typer.Option(metavar="SETTING", help=options.VARY_HELP)] = None,
     by: options.By = None,
     items: Annotated[
-        int | None,
-        typer.Option(
-            callback=positive,
-            metavar="N",
-            help="In place of the gate, show N answers, the largest drop first.",
-        ),
+        int | None, options.count("In place of the gate, show N answers, the largest drop first.")
     ] = None,
     json: options.Json = False,
 ) -> None:
@@ -56,13 +50,13 @@ def compare(
         changes = _changes(before, after, items)
         output.show(changes, json, lambda: _print_changes(changes))
         return
-    request = CompareJobsRequest(tolerance=tolerance or 0, metric=metric, by=by, vary=vary)
+    asked = {"tolerance": tolerance or 0, "metric": metric, "by": by or [], "vary": vary or []}
     try:
-        gate = _gate(before, after, request)
+        gate = _gate(before, after, asked)
     except FailedPrecondition as error:
         if error.reason != "JUDGED_DIFFERENTLY":
             raise
-        gate = _gate_after_judging_again(error, before, after, request)
+        gate = _gate_after_judging_again(error, before, after, asked)
     output.show(gate, json, lambda: print_sections(gate_sections(gate)))
     raise typer.Exit(progress.gate_exit(gate))
 
@@ -77,42 +71,31 @@ def _exported(text: str) -> "ExportedJob":
     return ExportedJob(read_job_file(Path(text)))
 
 
-def _gate(before: str, after: str, request: CompareJobsRequest) -> Gate:
+def _gate(before: str, after: str, asked: dict[str, Any]) -> Gate:
     if is_file(before) and is_file(after):  # which need no server, so its code runs here
         from snellen.scoring import comparisons
 
+        request = CompareJobsRequest(**asked)
         return asyncio.run(comparisons.compare(_exported(after), _exported(before), request))
     with connect() as client:
-        return client.compare_jobs(
-            _job_or_file(after),
-            against=_job_or_file(before),
-            tolerance=request.tolerance,
-            metric=request.metric,
-            by=request.by,
-            vary=request.vary,
-        )
+        return client.compare_jobs(_job_or_file(after), against=_job_or_file(before), **asked)
 
 
-def _gate_after_judging_again(
-    refusal: FailedPrecondition, before: str, after: str, request: CompareJobsRequest
-) -> Gate:
+def _gate_after_judging_again(refusal: Exception, before: str, after: str, asked: dict[str, Any]) -> Gate:
     if is_file(after):
         raise FailedPrecondition(
             f"{refusal} That needs the benchmark and the judge:\n"
             f"  snellen eval BENCHMARK --answers {after} --judge ... "
-            f"--against {before} --tolerance {request.tolerance:g}"
+            f"--against {before} --tolerance {asked['tolerance']:g}"
         )
-    if request.by:
+    if asked.pop("by"):
         raise FailedPrecondition(f"{refusal} For --by, do so with `snellen rejudge`, and compare its job.")
     output.say(str(refusal))
     with connect() as client:
         report = client.get_report(after)
-        metric = metrics_of(report)[request.metric or report.headline]
-        gate = GateSpec(tolerance=request.tolerance, metric=request.metric, vary=request.vary)
-        gate.against.CopyFrom(find_job(client, before).answers)
-        rejudging = Rejudging(
-            job=after, gate=gate, no_baseline=not section_of(report, metric.method).baseline
-        )
+        method = metrics_of(report)[asked["metric"] or report.headline].method
+        gate = GateSpec(against=find_job(client, before).answers, **asked)
+        rejudging = Rejudging(job=after, gate=gate, no_baseline=not section_of(report, method).baseline)
         return progress.follow(client, client.rejudge_job(rejudging)).gate
 
 
@@ -142,15 +125,10 @@ def _print_changes(response: CompareItemsResponse) -> None:
     rows = []
     for change in response.changes:
         answer = change.after.answer
-        rows.append(
-            [
-                f"{answer.item_id} #{answer.sample}" if answer.sample else answer.item_id,
-                f"{change.before_score:.0%}" if change.HasField("before_score") else "-",
-                f"{change.after_score:.0%}" if change.HasField("after_score") else "-",
-                _shortened(change.before.answer.text),
-                _shortened(answer.text),
-            ]
-        )
+        name = f"{answer.item_id} #{answer.sample}" if answer.sample else answer.item_id
+        before = f"{change.before_score:.0%}" if change.HasField("before_score") else "-"
+        after = f"{change.after_score:.0%}" if change.HasField("after_score") else "-"
+        rows.append([name, before, after, _shortened(change.before.answer.text), _shortened(answer.text)])
     columns = {"Item": False, "Before": True, "After": True, "Earlier answer": False, "Answer": False}
     print_sections([Section("", lines, columns, rows)])
 

@@ -12,7 +12,6 @@ from snellen.cli.flags.model_flags import ModelFlags, judge_prompts, with_model_
 from snellen.cli.flags.option_sets import with_options
 from snellen.cli.jobs import progress
 from snellen.client import ReadOptions, Rejudging
-from snellen.reports.estimates import job_sections
 from snellen.v1.jobs_pb2 import Estimate
 
 
@@ -86,5 +85,7 @@ def rejudge(
 
 
 def _show_estimate(estimate: Estimate, json: bool) -> None:
+    from snellen.reports.estimates import job_sections
+
     output.show(estimate, json, lambda: tables.print_sections(job_sections(estimate)))
     output.warn(estimate.warnings)

@@ -19,7 +19,6 @@ from snellen.client import Client, Job, JobState
 from snellen.core.errors import InvalidArgument
 from snellen.core.wording import how_many
 from snellen.reports.layout import Section
-from snellen.reports.sections import STAGE_NAMES
 from snellen.v1.jobs_pb2 import DeleteJobsResponse, ListJobsResponse
 
 WithDraws = Annotated[
@@ -73,6 +72,8 @@ def list_jobs(
 
 
 def _print_job(job: Job) -> None:
+    from snellen.reports.sections import STAGE_NAMES
+
     state = state_word(job.state)
     commands = {"finished": "report", "failed": "job retry", "cancelled": "job retry"}
     facts = {

@@ -1,7 +1,7 @@
 """Follows a job on stderr, then prints its report and gives its exit code."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NoReturn
 
@@ -13,18 +13,21 @@ from rich.text import Text
 from snellen.cli.common import output
 from snellen.cli.common.exits import Exit
 from snellen.cli.common.output import console, say
-from snellen.cli.common.tables import VERDICT_STYLES, print_line, print_sections
+from snellen.cli.jobs.report import print_report
 from snellen.client import Build, Client, Job, JobFailed, JobState, Report, SuiteReport
-from snellen.reports.builds import STEP_NAMES
-from snellen.reports.calibration import report_sections
-from snellen.reports.layout import Section
-from snellen.reports.sections import STAGE_NAMES, cautions, title_of
 from snellen.v1 import report_pb2
-from snellen.v1.calibration_pb2 import Calibration
 
-_NAMES = STEP_NAMES | STAGE_NAMES
 _LOG_SECONDS = 15
 _GATE_EXITS = {report_pb2.GATE_VERDICT_PASSED: Exit.DONE, report_pb2.GATE_VERDICT_FAILED: Exit.GATE_FAILED}
+
+
+class _Title(progress.ProgressColumn):
+    def render(self, task: progress.Task) -> Text:
+        # These import every method, and a short job in a log shows no stage.
+        from snellen.reports.builds import STEP_NAMES
+        from snellen.reports.sections import STAGE_NAMES
+
+        return Text((STEP_NAMES | STAGE_NAMES).get(task.description, task.description))
 
 
 class _Bars(progress.Progress):
@@ -43,7 +46,7 @@ class Display:
 
     def __init__(self) -> None:
         self.bars = _Bars(
-            progress.TextColumn("{task.description}", markup=False),
+            _Title(),
             progress.BarColumn(),
             progress.TextColumn("{task.fields[counts]}", style="progress.download", justify="right"),
             progress.TimeRemainingColumn(elapsed_when_finished=True),
@@ -65,10 +68,8 @@ class Display:
         return nullcontext() if self.bars.disable else self.bars
 
     def show(self, job: Job | Build) -> None:
-        for warning in job.warnings:
-            if warning not in self._warnings_said:
-                self._warnings_said.add(warning)
-                say(f"Warning: {warning}", "yellow")
+        output.warn(each for each in dict.fromkeys(job.warnings) if each not in self._warnings_said)
+        self._warnings_said.update(job.warnings)
         self._update_bars(job)
         if self.bars.disable:
             self._log(job)
@@ -87,7 +88,7 @@ class Display:
             if stage.name in self._tasks:
                 self.bars.update(self._tasks[stage.name], **fields)
             else:
-                self._tasks[stage.name] = self.bars.add_task(_NAMES.get(stage.name, stage.name), **fields)
+                self._tasks[stage.name] = self.bars.add_task(stage.name, **fields)
 
     def _log(self, job: Job | Build) -> None:
         """Write a line when one is due, and at once when the job starts to wait."""
@@ -105,7 +106,8 @@ class Display:
 
 
 def _describe(task: progress.Task, *, estimate: bool) -> str:
-    parts = [f"{task.description} {task.fields['counts']}", task.fields["in_flight"], task.fields["failed"]]
+    fields = task.fields
+    parts = [f"{_Title().render(task)} {fields['counts']}", fields["in_flight"], fields["failed"]]
     if estimate and task.time_remaining:
         parts.append(f"{task.time_remaining:,.0f} s left")
     return ", ".join(filter(None, parts))
@@ -144,17 +146,6 @@ def fail(why: object, command: str) -> NoReturn:
 
 def gate_exit(gate: report_pb2.Gate | SuiteReport) -> Exit:
     return _GATE_EXITS.get(gate.verdict, Exit.INCONCLUSIVE)
-
-
-def print_report(report: Report, calibrations: Sequence[Calibration] = ()) -> None:
-    """Print a report with the gate last, where a long output leaves it on the screen."""
-    sections = [section for section in report_sections(report, calibrations) if not section.detail]
-    sections.sort(key=lambda section: (section.title in VERDICT_STYLES, "got worse" in section.title))
-    if report.image_warnings:
-        print_line("\n".join(report.image_warnings) + "\n", "yellow")
-    print_sections([Section(title_of(report), [report.job]), *sections])
-    if lines := cautions(report):
-        print_line("\n" + "\n".join(lines), "yellow")
 
 
 def finish(client: Client, job: Job, *, json: bool, detach: bool = False) -> NoReturn:

@@ -1,38 +1,39 @@
-"""`snellen report`."""
+"""`snellen report`, and the reports that other commands end with.
+
+Each form imports what it needs, since JSON needs none of the methods and their statistics.
+"""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from snellen.cli.common.connect import connect, is_file
+from snellen.cli.common.connect import connect, is_file, is_suite_id
 from snellen.cli.common.report_files import Format, PicturesOf, format_for, pictures_in, write
+from snellen.cli.common.tables import VERDICT_STYLES, print_line, print_sections
 from snellen.cli.flags import options
-from snellen.cli.jobs.progress import print_report
-from snellen.cli.suites import following, suite
-from snellen.client import ItemResult, Report
-from snellen.core.errors import InvalidArgument
+from snellen.client import Calibration, Client, ItemResult, Report, SuiteReport
+from snellen.core.errors import InvalidArgument, PermissionDenied
+from snellen.core.messages import copy_of
 from snellen.formats.api_json import to_json
 from snellen.formats.job_file import read_job_file
-from snellen.reports import junit, markdown, sheet
-from snellen.v1.calibration_pb2 import Calibration
-
-FormatOption = Annotated[
-    Format | None, typer.Option("--format", help="[default: by the file's name, else text]")
-]
-OutputOption = Annotated[
-    Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: stdout]")
-]
+from snellen.reports.layout import Section
 
 
 def report(
     job: Annotated[
         str, typer.Argument(metavar="JOB", help="A job's id or label, an exported file, or a suite's id.")
     ],
-    form: FormatOption = None,
-    file: OutputOption = None,
+    form: Annotated[
+        Format | None, typer.Option("--format", help="[default: by the file's name, else text]")
+    ] = None,
+    file: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: stdout]")
+    ] = None,
     by: options.By = None,
     json: options.Json = False,
 ) -> None:
@@ -44,27 +45,27 @@ def report(
       snellen report production.jsonl.gz --by level
     """
     form = form or format_for(file, json)
-    if suite.is_suite_id(job):
+    if is_suite_id(job):
         if by:
             raise InvalidArgument("--by slices one job's report. `snellen suite show` lists a suite's jobs.")
-        following.show_report(job, form, file)
-        return
-    if is_file(job):  # which needs no server, and holds no images
+        check_suite_format(form)
+        with connect() as client:
+            show_suite(client, client.suites.get_report(job), form, file)
+    elif is_file(job):  # which needs no server, and holds no images
         from snellen.scoring.finished_jobs import ExportedJob
         from snellen.scoring.slices import add_asked
 
         exported = read_job_file(Path(job))
         asyncio.run(add_asked(ExportedJob(exported), [*(by or []), *_default_keys(exported.report, form)]))
         _show(exported.report, exported.results, lambda _: [], [], form, file)
-        return
-    with connect() as client:
-        found = client.get_report(job, by=by or [])
-        if keys := _default_keys(found, form):
-            found = client.get_report(found.job, by=list(dict.fromkeys([*(by or []), *keys])))
-        calibrations = list(client.calibrations.list(found.job))
-        _show(
-            found, client.list_item_results(found.job), pictures_in(client, found), calibrations, form, file
-        )
+    else:
+        with connect() as client:
+            found = client.get_report(job, by=by or [])
+            if keys := _default_keys(found, form):
+                found = client.get_report(found.job, by=list(dict.fromkeys([*(by or []), *keys])))
+            calibrations = list(client.calibrations.list(found.job))
+            results = client.list_item_results(found.job)
+            _show(found, results, pictures_in(client, found), calibrations, form, file)
 
 
 def _default_keys(found: Report, form: Format) -> list[str]:
@@ -80,10 +81,13 @@ def _show(
     form: Format,
     file: Path | None,
 ) -> None:
+    if form == Format.json:
+        write([to_json(found, indent=True).decode(), "\n"], file)
+        return
+    from snellen.reports import junit, markdown, sheet
+
     if form == Format.text and not file:
         print_report(found, calibrations)
-    elif form == Format.json:
-        write([to_json(found, indent=True).decode(), "\n"], file)
     elif form == Format.csv:
         write(sheet.render(found, results), file)
     elif form == Format.junit:
@@ -94,3 +98,51 @@ def _show(
         write([page.render(found, results, pictures_of, calibrations)], file)
     else:
         write([markdown.render(found, calibrations)], file)
+
+
+def print_report(found: Report, calibrations: Sequence[Calibration] = ()) -> None:
+    """Print a report with the gate last, where a long output leaves it on the screen."""
+    from snellen.reports.calibration import report_sections
+    from snellen.reports.sections import cautions, title_of
+
+    sections = [section for section in report_sections(found, calibrations) if not section.detail]
+    sections.sort(key=lambda section: (section.title in VERDICT_STYLES, "got worse" in section.title))
+    if found.image_warnings:
+        print_line("\n".join(found.image_warnings) + "\n", "yellow")
+    print_sections([Section(title_of(found), [found.job]), *sections])
+    if lines := cautions(found):
+        print_line("\n" + "\n".join(lines), "yellow")
+
+
+def check_suite_format(form: Format) -> None:
+    if form == Format.csv:
+        raise InvalidArgument("A suite's report has no CSV form. Each of its jobs' reports has.")
+
+
+def show_suite(client: Client, found: SuiteReport, form: Format, file: Path | None = None) -> None:
+    if form == Format.json:
+        write([to_json(found, indent=True).decode(), "\n"], file)
+        return
+    from snellen.reports import junit, markdown, suites
+
+    def results_in(each: Report) -> Iterator[ItemResult]:
+        with suppress(PermissionDenied):  # one job's may be withheld, and the others are still to be shown
+            yield from client.list_item_results(each.job)
+
+    if form == Format.text and not file:  # with the verdict last, as for a job
+        heading = Section(suites.suite_title(found), [found.suite])
+        print_sections([heading, *suites.trouble_sections(found), suites.overview(found)])
+        if lines := suites.suite_cautions(found):
+            print_line("\n" + "\n".join(lines), "yellow")
+    elif form == Format.junit:
+        write([junit.render_suite(found, results_in)], file)
+    elif form == Format.html:
+        from snellen.reports import page
+
+        sliced = copy_of(found)
+        for each in sliced.reports.values():
+            if keys := _default_keys(each, form):
+                each.CopyFrom(client.get_report(each.job, by=keys))
+        write([page.render_suite(sliced, results_in, partial(pictures_in, client))], file)
+    else:
+        write([markdown.render_suite(found)], file)

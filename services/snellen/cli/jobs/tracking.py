@@ -4,8 +4,7 @@ from typing import Annotated
 
 import typer
 
-from snellen.cli.common.connect import connect
-from snellen.cli.suites.suite import is_suite_id
+from snellen.cli.common.connect import connect, is_suite_id
 
 
 def mlflow(

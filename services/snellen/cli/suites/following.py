@@ -1,51 +1,52 @@
 """Follows a suite to its end, and writes the reports and references that the command was asked for."""
 
 import shlex
-from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NoReturn
 
 import typer
 
-from snellen.cli.common import output, report_files
-from snellen.cli.common.connect import connect
+from snellen.cli.common import output
+from snellen.cli.common.connect import is_file
 from snellen.cli.common.exits import Exit
-from snellen.cli.common.report_files import Format
-from snellen.cli.common.tables import print_line, print_sections
+from snellen.cli.common.report_files import format_for
+from snellen.cli.flags import options
+from snellen.cli.flags.option_sets import Heading, option, switch
 from snellen.cli.jobs.progress import Display, fail, gate_exit
-from snellen.cli.suites import references
+from snellen.cli.jobs.report import check_suite_format, show_suite
 from snellen.client import Client, Job, Suite, SuiteFailed, SuiteReport
-from snellen.core.errors import InvalidArgument, SnellenError
-from snellen.core.messages import copy_of
-from snellen.formats.api_json import to_json
-from snellen.reports import junit, markdown, suites
-from snellen.reports.layout import Section
+from snellen.core.errors import InvalidArgument, NotFound, SnellenError
+
+_FILES_HELP = "Also write the report as .md, .html, .xml (JUnit) or .json. May be repeated."
 
 
 @dataclass(slots=True)
 class Ending:
     """What to do when a suite ends. Each command that is advised for going on does the same."""
 
-    files: Sequence[Path]
-    json: bool
-    suite_file: Path | None = None  # whose references are to be saved
-    experiment: str = ""  # in MLflow
-    detach: bool = False
-    references: dict[str, str] = field(default_factory=dict)  # by benchmark
+    save_references: Path | None = option(
+        Heading.RUNNING, "FILE", "Write the references that this suite file names."
+    )
+    files: list[Path] | None = option(Heading.RUNNING, "FILE", _FILES_HELP, flags=["--output", "-o"])
+    mlflow: str = option(Heading.RUNNING, "EXPERIMENT", "Also log it to MLflow.", default="")
+    detach: bool = switch(Heading.RUNNING, options.DETACH_HELP)
+    json: bool = switch(Heading.RUNNING, options.JSON_HELP)
+    references: dict[str, str] = field(default_factory=dict)  # those to save, by benchmark
 
     def __post_init__(self) -> None:
         """Raise if a report could not be written, before any call is paid for."""
-        if self.detach and (self.suite_file or self.files or self.experiment):
+        if self.detach and (self.save_references or self.files or self.mlflow):
             raise InvalidArgument(
                 "--detach does not wait, so it cannot go with --save-references, --output or --mlflow."
             )
-        if self.experiment:
+        if self.mlflow:
             from snellen.reports.tracking import require_mlflow
 
             require_mlflow()
-        for file in self.files:
-            _check_format(report_files.format_for(file))
+        for file in self.files or ():
+            check_suite_format(format_for(file))
             if not file.parent.is_dir() or file.is_dir():
                 raise InvalidArgument(
                     f"{file} cannot be written: it is a folder, or its folder does not exist."
@@ -53,12 +54,12 @@ class Ending:
 
     def command(self, verb: str, suite_id: str) -> str:
         words = ["snellen", "suite", verb, suite_id]
-        if self.suite_file:
-            words += ["--save-references", str(self.suite_file)]
-        for file in self.files:
+        if self.save_references:
+            words += ["--save-references", str(self.save_references)]
+        for file in self.files or ():
             words += ["-o", str(file)]
-        if self.experiment:
-            words += ["--mlflow", self.experiment]
+        if self.mlflow:
+            words += ["--mlflow", self.mlflow]
         if self.json:
             words.append("--json")
         return shlex.join(words)
@@ -73,18 +74,18 @@ def finish(client: Client, suite: Suite, ending: Ending) -> NoReturn:
     try:
         report = _wait(client, suite)
         if ending.references:
-            references.save(client, report, ending.references)
-        for file in ending.files:
-            report_files.write([_render(client, report, report_files.format_for(file))], file)
-        if ending.experiment:
-            output.say(f"Logged as MLflow run {client.suites.log_to_mlflow(suite.id, ending.experiment)}")
+            _save(client, report, ending.references)
+        for file in ending.files or ():
+            show_suite(client, report, format_for(file), file)
+        if ending.mlflow:
+            output.say(f"Logged as MLflow run {client.suites.log_to_mlflow(suite.id, ending.mlflow)}")
     except KeyboardInterrupt:
         output.say(f"\nInterrupted. Its work is kept.\nTo resume: {ending.command('watch', suite.id)}")
         output.say(f"To cancel: snellen suite cancel {suite.id}")
         raise
     except (SnellenError, OSError) as error:
         fail(error, ending.command("retry" if isinstance(error, SuiteFailed) else "watch", suite.id))
-    output.show(report, ending.json, lambda: _print_report(report))
+    show_suite(client, report, format_for(None, ending.json))
     if not all(each.complete for each in report.reports.values()):
         output.say(f"To redo what was not scored: {ending.command('retry', suite.id)}", "yellow")
     if any(each.spec.sample for each in report.reports.values()):
@@ -123,45 +124,34 @@ def _as_one_job(suite: Suite) -> Job:
     return whole
 
 
-def show_report(suite: str, form: Format, file: Path | None) -> None:
-    """Do `snellen report` for a suite."""
-    _check_format(form)
-    with connect() as client:
-        found = client.suites.get_report(suite)
-        if form == Format.text and not file:
-            _print_report(found)
-        else:
-            report_files.write([_render(client, found, form)], file)
+def _save(client: Client, report: SuiteReport, references: dict[str, str]) -> None:
+    """Replace all of the references or none, so that two models never gate together.
 
-
-def _check_format(form: Format) -> None:
-    if form == Format.csv:
-        raise InvalidArgument("A suite's report has no CSV form. Each of its jobs' reports has.")
-
-
-def _render(client: Client, found: SuiteReport, form: Format) -> str:
-    if form == Format.json:
-        return to_json(found, indent=True).decode() + "\n"
-    if form == Format.junit:
-        return junit.render_suite(found, lambda each: report_files.results_in(client, each))
-    if form == Format.html:
-        from snellen.reports import page
-
-        sliced = copy_of(found)
-        for report in sliced.reports.values():
-            if by := [key for key in report.metadata_keys if key != "tag"]:
-                report.CopyFrom(client.get_report(report.job, by=by))
-        return page.render_suite(
-            sliced,
-            lambda each: report_files.results_in(client, each),
-            lambda each: report_files.pictures_in(client, each),
-        )
-    return markdown.render_suite(found)
-
-
-def _print_report(found: SuiteReport) -> None:
-    """Print a suite's report with the verdict last, where a long output leaves it on the screen."""
-    heading = Section(suites.suite_title(found), [found.suite])
-    print_sections([heading, *suites.trouble_sections(found), suites.overview(found)])
-    if lines := suites.suite_cautions(found):
-        print_line("\n" + "\n".join(lines), "yellow")
+    If this is cut short, they are all as they were, or some are missing.
+    """
+    if not all(report.reports[name].complete for name in references):
+        output.say("No reference was saved, since not all are complete.", "yellow")
+        return
+    jobs = {against: report.reports[name].job for name, against in references.items()}
+    files = {Path(against).resolve(): job for against, job in jobs.items() if is_file(against)}
+    labels = {against: job for against, job in jobs.items() if not is_file(against)}
+    drafts = {file: file.with_name(f".new.{file.name}") for file in files}
+    try:
+        for file, job in files.items():
+            file.parent.mkdir(parents=True, exist_ok=True)
+            client.export_job(job, drafts[file])
+        # Every old reference goes before the first new one comes. A missing one refuses to gate.
+        for label in labels:
+            with suppress(NotFound):
+                client.label_job(label, label, remove=True)
+        for file in files:
+            file.unlink(missing_ok=True)
+        for file in files:
+            drafts[file].replace(file)
+            output.say(f"Wrote {file}")
+        for label, job in labels.items():
+            client.label_job(job, label)
+            output.say(f"Labelled {job} as {label}")
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -14,18 +15,17 @@ from snellen.cli.flags import options
 from snellen.cli.flags.job_options import JobOptions
 from snellen.cli.flags.model_flags import ModelFlags, with_model_flags
 from snellen.cli.flags.option_sets import with_options
-from snellen.cli.suites import references, suite
 from snellen.cli.suites.following import Ending, finish
 from snellen.cli.suites.suite_file import SuiteFile, in_keys, read_suite_file
 from snellen.client import Client, SuiteSpec
 from snellen.core.errors import InvalidArgument, SnellenError
-from snellen.reports.estimates import suite_sections
 
 _DEFAULT_FILE = Path("snellen.toml")
 _TEMPLATE = Path(__file__).with_name("suite_template.toml")
 FileArgument = Annotated[Path, typer.Argument(metavar="FILE", help="The suite file.")]
 
 
+@with_options(Ending, without=["save_references"])
 @with_options(JobOptions, only=("model_version", "sample", "seed", "stop_early", "max_cost"))
 @with_model_flags()
 def run(
@@ -40,12 +40,9 @@ def run(
     only: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only this benchmark. May be repeated.")
     ] = None,
-    files: suite.Outputs = None,
-    experiment: suite.Mlflow = "",
     request_id: options.RequestId = "",
     dry_run: options.DryRun = False,
-    detach: options.Detach = False,
-    json: options.Json = False,
+    ending: Ending,
 ) -> None:
     """Run every benchmark of a suite file, for one verdict. Options go before the file's keys.
 
@@ -54,7 +51,7 @@ def run(
       snellen run snellen.toml --save-references
       snellen run snellen.toml --model candidate -o summary.md -o report.html -o junit.xml
     """
-    ending = Ending(files or [], json, file if save_references else None, experiment, detach)
+    ending = replace(ending, save_references=file if save_references else None)
     if given.sample and (save_references or given.stop_early):
         raise InvalidArgument("--sample cannot go with --save-references or --stop-early.")
     if not file.exists():
@@ -65,11 +62,11 @@ def run(
         read.keep_only(only)
     read.override(given)
     if save_references:
-        ending.references = references.destinations(read)
+        ending.references = read.references()
         read.take_out_gates()
     _check(read)
 
-    with connect(detached=detach) as client:
+    with connect(detached=ending.detach) as client:
         spec = _spec_of(client, read)
         if not dry_run:
             with _in_words_of(read):
@@ -77,7 +74,9 @@ def run(
             finish(client, started, ending)
         with _in_words_of(read):
             estimate = client.suites.estimate(spec)
-    output.show(estimate, json, lambda: print_sections(suite_sections(estimate)))
+    from snellen.reports.estimates import suite_sections
+
+    output.show(estimate, ending.json, lambda: print_sections(suite_sections(estimate)))
     for each in estimate.benchmarks:
         output.warn(f"{each.name}: {warning}" for warning in each.estimate.warnings)
 

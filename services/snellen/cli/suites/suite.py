@@ -1,6 +1,5 @@
 """`snellen suite`: managing suites."""
 
-import re
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -12,9 +11,9 @@ from snellen.cli.common.connect import connect
 from snellen.cli.common.tables import print_list, print_sections
 from snellen.cli.flags import options
 from snellen.cli.flags.model_flags import ACCESS, ModelFlags, with_model_flags
+from snellen.cli.flags.option_sets import with_options
 from snellen.cli.flags.options import Json
 from snellen.cli.jobs.job import WithDraws, state_word
-from snellen.cli.suites import references
 from snellen.cli.suites.following import Ending, finish
 from snellen.cli.suites.suite_file import read_suite_file
 from snellen.client import Suite
@@ -23,32 +22,9 @@ from snellen.reports.layout import Section
 from snellen.v1.suites_pb2 import JobAccess, ListSuitesResponse
 
 SuiteArgument = Annotated[str, typer.Argument(metavar="SUITE", help="A suite's id.")]
-Outputs = Annotated[
-    list[Path] | None,
-    typer.Option(
-        "--output",
-        "-o",
-        metavar="FILE",
-        help="Also write the report as .md, .html, .xml (JUnit) or .json. May be repeated.",
-    ),
-]
-Mlflow = Annotated[str, typer.Option("--mlflow", metavar="EXPERIMENT", help="Also log it to MLflow.")]
-SaveReferences = Annotated[
-    Path | None,
-    typer.Option(
-        "--save-references", metavar="FILE", help="Write the references that this suite file names."
-    ),
-]
 
 
-def is_suite_id(text: str) -> bool:
-    return bool(re.fullmatch("suite-[0-9a-f]{12}", text))
-
-
-def list_suites(
-    limit: Annotated[int, options.count("How many to list.")] = 20,
-    json: Json = False,
-) -> None:
+def list_suites(limit: Annotated[int, options.count("How many to list.")] = 20, json: Json = False) -> None:
     """List suites, newest first.
 
     Example: snellen suite list
@@ -81,21 +57,15 @@ def show(suite: SuiteArgument, json: Json = False) -> None:
     output.show(found, json, lambda: _print_suite(found))
 
 
-def watch(
-    suite: SuiteArgument,
-    suite_file: SaveReferences = None,
-    files: Outputs = None,
-    experiment: Mlflow = "",
-    json: Json = False,
-) -> None:
+@with_options(Ending, without=["detach"])
+def watch(suite: SuiteArgument, *, ending: Ending) -> None:
     """Wait for a suite and print its verdict, as `run` does. An interrupted suite is resumed.
 
     Example: snellen suite watch suite-3f9a1c0b7d2e -o summary.md
     """
-    ending = Ending(files or [], json, suite_file, experiment)
     with connect() as client:
         found = client.suites.get(suite)
-        ending.references = _references_to_save(found, suite_file)
+        ending.references = _references_to_save(found, ending.save_references)
         finish(client, found, ending)
 
 
@@ -108,7 +78,7 @@ def _references_to_save(suite: Suite, suite_file: Path | None) -> dict[str, str]
         )
     read = read_suite_file(suite_file)
     read.keep_only([each.name for each in suite.jobs])
-    return references.destinations(read)
+    return read.references()
 
 
 def cancel(suite: SuiteArgument, json: Json = False) -> None:
@@ -121,6 +91,7 @@ def cancel(suite: SuiteArgument, json: Json = False) -> None:
     output.show(found, json, lambda: print(f"{found.id}: {state_word(found.state)}"))
 
 
+@with_options(Ending)
 @with_model_flags(only=ACCESS)
 def retry(
     suite: SuiteArgument,
@@ -129,20 +100,15 @@ def retry(
     judge: ModelFlags,
     max_cost: options.MaxCost = None,
     whole: options.Whole = False,
-    suite_file: SaveReferences = None,
-    files: Outputs = None,
-    experiment: Mlflow = "",
-    detach: options.Detach = False,
-    json: Json = False,
+    ending: Ending,
 ) -> None:
     """Redo only what is missing or unscored in a suite. Options replace its stored keys and limits.
 
     Example: snellen suite retry suite-3f9a1c0b7d2e --max-cost 20
     """
-    ending = Ending(files or [], json, suite_file, experiment, detach)
-    with connect(detached=detach) as client:
+    with connect(detached=ending.detach) as client:
         found = client.suites.get(suite)
-        ending.references = _references_to_save(found, suite_file)
+        ending.references = _references_to_save(found, ending.save_references)
         access = {each.name: JobAccess() for each in found.jobs}
         for flags in (model, judge):
             if (settings := flags.to_access()).ByteSize():

@@ -8,6 +8,7 @@ from dataclasses import Field, dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from snellen.cli.common.connect import is_file
 from snellen.cli.common.errors import with_flags
 from snellen.cli.flags.job_options import JobArguments, JobOptions
 from snellen.cli.flags.model_flags import ROLES, ModelFlags
@@ -16,6 +17,7 @@ from snellen.cli.flags.options import read_text
 from snellen.cli.suites.suite_values import beside, check_no_variable, pop_number, read_value
 from snellen.core.errors import InvalidArgument
 from snellen.formats.benchmarks.sources import default_name, is_source
+from snellen.formats.job_file import is_job_file
 from snellen.platform.receivers import is_same_receiver
 
 _JOB = "job"  # stands beside the roles, for the options that belong to none of them
@@ -90,6 +92,33 @@ class SuiteFile:
         self.weights = {}
         for each in self.benchmarks.values():
             each.given = replace(each.given, sample=None, seed=None, **_NO_GATE)
+
+    def references(self) -> dict[str, str]:
+        """Return each benchmark's `against`, which is a file to write or a label to move."""
+        found: dict[str, str] = {}
+        for name, each in self.benchmarks.items():
+            against = each.given.against
+            if not against:
+                continue
+            place = self.place_of(name)
+            if against in found.values():
+                raise InvalidArgument(
+                    f"{place}: another benchmark has the same `against`. Give each its own."
+                )
+            if against.startswith("job-") and not is_file(against):
+                raise InvalidArgument(
+                    f"{place}: `against` is a job's id. To save a reference, name a file or a label."
+                )
+            if is_file(against) and Path(against).exists() and not is_job_file(Path(against)):
+                raise InvalidArgument(
+                    f"{place}: {against} is not an exported job, so it will not be overwritten."
+                )
+            found[name] = against
+        if not found:
+            raise InvalidArgument(
+                f"No benchmark of {self.path} has an `against`, so there is nothing to save."
+            )
+        return found
 
     def place_of(self, benchmark: str) -> str:
         """Return where an error says that a benchmark's table is."""
