@@ -81,8 +81,7 @@ _GROUPS = (
     ("build", "benchmarks.build", "cancel retry delete"),
     ("endpoint", "operations.endpoint", "add list_endpoints probe delete"),
     ("judge", "judges.judge", "check sample calibrate"),
-    ("export", "jobs.export", "benchmark answers judgements"),
-    ("export", "jobs.tracking", "mlflow"),
+    ("export", "jobs.export", "benchmark answers judgements mlflow"),
     ("tenant", "operations.admin", "set_tenant list_tenants"),
     ("key", "operations.admin", "create_key link list_keys revoke_key"),
 )
@@ -121,7 +120,7 @@ def _add(app: typer.Typer, word: str, path: str) -> None:
     app.command(word, **_COMMAND_SETTINGS.get(path, {}))(getattr(import_module(module), function))
 
 
-def _group(name: str, summary: str) -> typer.Typer:
+def _group(name: str, summary: str, asked: str) -> typer.Typer:
     paths = {
         function.partition("_")[0]: f"{module}.{function}"
         for group, module, functions in _GROUPS
@@ -130,27 +129,27 @@ def _group(name: str, summary: str) -> typer.Typer:
     }
     example = f"Example: snellen {name} {next(iter(paths))} --help"
     app = typer.Typer(name=name, help=f"{summary}\n\n{example}", **_TYPER_SETTINGS)
-    for word, path in paths.items():
-        _add(app, word, path)
+    for word in [asked] if asked in paths else paths:
+        _add(app, word, paths[word])
     return app
 
 
-def app_with(names: Collection[str]) -> typer.Typer:
-    """Return the app in which these commands can be run. The others are only listed."""
+def app_with(names: Collection[str], word: str = "") -> typer.Typer:
+    """Return the app in which these commands can be run. A group that has this `word` has no other."""
     app = typer.Typer(cls=TextGroup, help=_HELP, callback=_options, **_TYPER_SETTINGS)
     for name, (summary, path) in COMMANDS.items():
-        if name not in names:
+        if name not in names:  # it is only listed
             app.command(name, short_help=summary)(lambda: None)
         elif path:
             _add(app, name, path)
         else:
-            app.add_typer(_group(name, summary))
+            app.add_typer(_group(name, summary, word))
     return app
 
 
 def flags_of_command(words: list[str]) -> set[str]:
     """Return the flags of the command that a command line starts with."""
-    command: Any = typer.main.get_command(app_with(words[:1]))
+    command: Any = typer.main.get_command(app_with(words[:1], "".join(words[1:2])))
     for word in words[:2]:
         command = getattr(command, "commands", {}).get(word, command)
     return {flag for parameter in command.params for flag in parameter.opts}
@@ -172,7 +171,7 @@ def main() -> None:
     try:
         if any(storable(word) != word for word in sys.argv[1:] if not os.path.lexists(word)):
             raise InvalidArgument("An argument is not valid UTF-8.")
-        app_with(words[:1])()
+        app_with(words[:1], "".join(sys.argv[2:3]))()
     except SnellenError as error:
         from snellen.cli.common.errors import explain
 

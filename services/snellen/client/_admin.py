@@ -10,9 +10,8 @@ from snellen.v1.jobs_pb2 import Flag, ResolveFlagRequest
 class Admin(Calls):
     def put_tenant(self, name: str, quotas: pb.Quotas | None = None) -> pb.Tenant:
         """Create the tenant, or change those of its quotas that are set."""
-        return self._call(
-            self._channel.admin.PutTenant, pb.PutTenantRequest(tenant=pb.Tenant(name=name, quotas=quotas))
-        )
+        request = pb.PutTenantRequest(tenant=pb.Tenant(name=name, quotas=quotas))
+        return self._call(self._channel.admin.PutTenant, request)
 
     def list_tenants(self) -> Iterator[pb.Tenant]:
         for page in self._pages(self._channel.admin.ListTenants, pb.ListTenantsRequest()):
@@ -38,12 +37,10 @@ class Admin(Calls):
 
     def list_audit_events(self, *, tenant: str = "") -> Iterator[pb.AuditEvent]:
         """Yield the audit log's events, newest first."""
-        for page in self._pages(
-            self._channel.admin.ListAuditEvents, pb.ListAuditEventsRequest(tenant=tenant)
-        ):
+        request = pb.ListAuditEventsRequest(tenant=tenant)
+        for page in self._pages(self._channel.admin.ListAuditEvents, request):
             yield from page.events
 
     def resolve_flag(self, flag_id: str, resolution: str) -> Flag:
-        return self._call(
-            self._channel.jobs.ResolveFlag, ResolveFlagRequest(id=flag_id, resolution=resolution)
-        )
+        request = ResolveFlagRequest(id=flag_id, resolution=resolution)
+        return self._call(self._channel.jobs.ResolveFlag, request)

@@ -81,9 +81,8 @@ class Client(AuditCalls, JudgingCalls):
         return _uploads.import_benchmark(self._channel, source, name, options, on_progress, on_note)
 
     def get_benchmark(self, benchmark: str) -> Benchmark:
-        return self._call(
-            self._channel.rubrics.GetBenchmark, rubrics_pb2.GetBenchmarkRequest(benchmark=benchmark)
-        )
+        request = rubrics_pb2.GetBenchmarkRequest(benchmark=benchmark)
+        return self._call(self._channel.rubrics.GetBenchmark, request)
 
     def list_benchmarks(self) -> Iterator[Benchmark]:
         for page in self._pages(self._channel.rubrics.ListBenchmarks, rubrics_pb2.ListBenchmarksRequest()):
@@ -142,6 +141,5 @@ class Client(AuditCalls, JudgingCalls):
         self._call(self._channel.jobs.DeleteEndpoint, jobs_pb2.DeleteEndpointRequest(name=name))
 
     def probe_endpoint(self, model: Model) -> inference_pb2.ProbeEndpointResponse:
-        return self._call(
-            self._channel.inference.ProbeEndpoint, inference_pb2.ProbeEndpointRequest(model=model)
-        )
+        request = inference_pb2.ProbeEndpointRequest(model=model)
+        return self._call(self._channel.inference.ProbeEndpoint, request)

@@ -142,9 +142,8 @@ class JobCalls(ResultCalls):
         return tracking.log_job(self.get_report(job), experiment)
 
     def label_job(self, job: str, label: str, *, remove: bool = False) -> Job:
-        return self._call(
-            self._channel.jobs.LabelJob, pb.LabelJobRequest(job=job, label=label, remove=remove)
-        )
+        request = pb.LabelJobRequest(job=job, label=label, remove=remove)
+        return self._call(self._channel.jobs.LabelJob, request)
 
     def override_verdict(self, job: str, override: pb.Override) -> Job:
         """Return a new job, which differs in that verdict alone."""
@@ -207,10 +206,8 @@ class JobCalls(ResultCalls):
     def _upload_exported(self, exported: job_file.JobFile) -> Model:
         report = exported.report
         answer_set = _uploads.add_answers(self._channel, report.job, exported.stored_answers())
-        summary = exported.summary()
-        self._call(
-            self._channel.jobs.AddAnswers, pb.AddAnswersRequest(answer_set=answer_set, summary=summary)
-        )
+        request = pb.AddAnswersRequest(answer_set=answer_set, summary=exported.summary())
+        self._call(self._channel.jobs.AddAnswers, request)
         return Model(name=report.model, answers=GivenAnswers(answer_set=answer_set))
 
     def _resume(self, job: Job, access: Mapping[str, ModelAccess], max_cost: float | None) -> Job:
@@ -223,12 +220,13 @@ class JobCalls(ResultCalls):
         return self.retry_job(job.id, max_cost=max_cost, whole=False, **access)
 
 
-def prepare(channel: Channel, spec: JobSpec | pb.Rejudging) -> None:
+def prepare(channel: Channel, *specs: JobSpec | pb.Rejudging) -> None:
     """Fetch a recipe's benchmark, and give a scorer's file a path that holds in the server's folder too."""
-    if spec.benchmark:
-        _uploads.fetch_recipe(channel, spec.benchmark)
-    if ".py:" in spec.scorer:
-        spec.scorer = str(Path(spec.scorer).absolute())
+    for spec in specs:
+        if spec.benchmark:
+            _uploads.fetch_recipe(channel, spec.benchmark)
+        if ".py:" in spec.scorer:
+            spec.scorer = str(Path(spec.scorer).absolute())
 
 
 def access_by_role(spec: JobSpec) -> dict[str, ModelAccess]:

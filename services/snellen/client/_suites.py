@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Mapping
 from snellen.client._base import Calls, new_request_id
 from snellen.client._jobs import access_by_role, has_limits, prepare
 from snellen.core.errors import SnellenError
-from snellen.core.messages import copy_of
 from snellen.v1 import jobs_pb2, scoring_pb2
 from snellen.v1 import suites_pb2 as pb
 
@@ -59,27 +58,21 @@ class Suites(Calls):
 
     def create(self, spec: pb.SuiteSpec, *, request_id: str = "") -> pb.Suite:
         """Create a suite and return at once. The same `request_id` and spec return the same one."""
-        request = pb.CreateSuiteRequest(spec=self._prepared(spec), request_id=request_id or new_request_id())
+        request = pb.CreateSuiteRequest(spec=spec, request_id=request_id or new_request_id())
+        prepare(self._channel, *(each.spec for each in request.spec.benchmarks))
         return self._call(self._channel.suites.CreateSuite, request)
 
     def estimate(self, spec: pb.SuiteSpec) -> pb.SuiteEstimate:
-        return self._call(
-            self._channel.suites.EstimateSuite, pb.EstimateSuiteRequest(spec=self._prepared(spec))
-        )
-
-    def _prepared(self, asked: pb.SuiteSpec) -> pb.SuiteSpec:
-        spec = copy_of(asked)
-        for each in spec.benchmarks:
-            prepare(self._channel, each.spec)
-        return spec
+        request = pb.EstimateSuiteRequest(spec=spec)
+        prepare(self._channel, *(each.spec for each in request.spec.benchmarks))
+        return self._call(self._channel.suites.EstimateSuite, request)
 
     def get(self, suite: str) -> pb.Suite:
         return self._call(self._channel.suites.GetSuite, pb.GetSuiteRequest(suite=suite))
 
     def get_report(self, suite: str) -> pb.SuiteReport:
-        return self._call(
-            self._channel.scoring.GetSuiteReport, scoring_pb2.GetSuiteReportRequest(suite=suite)
-        )
+        request = scoring_pb2.GetSuiteReportRequest(suite=suite)
+        return self._call(self._channel.scoring.GetSuiteReport, request)
 
     def wait(self, suite: str, *, on_progress: Callable[[pb.Suite], None] | None = None) -> pb.SuiteReport:
         """Return the suite's report once it has one. Raise `SuiteFailed` if it ends without."""

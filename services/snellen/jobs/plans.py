@@ -136,7 +136,8 @@ class Plan:
         # The reference's answer to an item that has been edited since is to another question.
         if not all(each.fits(item_input) for each in given.get("against", {}).values()):
             given["against"] = {}
-        if not (self.asks(position) or self.spec.HasField("gate")):  # which counts the unasked items too
+        # Only a gate's forecast and the checks of given answers look at the items that a sample leaves out.
+        if not (self.asks(position) or self.sources or self.spec.HasField("gate")):
             return PlannedItem(position, item_input, [], given, [])
         methods, calls = plan_for(item_input, self.spec, self._known(item_input, given))
         return PlannedItem(position, item_input, calls if self.asks(position) else [], given, methods)

@@ -1,11 +1,11 @@
-"""`snellen export`: benchmarks, answers and judgements in the papers' layouts."""
+"""`snellen export`: benchmarks, answers and judgements in the papers' layouts, and reports to MLflow."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from snellen.cli.common.connect import connect, stored_benchmark
+from snellen.cli.common.connect import connect, is_suite_id, stored_benchmark
 from snellen.cli.common.output import say
 from snellen.cli.flags.options import BenchmarkArgument, JobArgument
 from snellen.core.errors import InvalidArgument
@@ -75,3 +75,16 @@ def judgements(job: JobArgument, file: File) -> None:
         report = client.get_report(job)
         write_judgements(file, report, client.list_item_results(report.job))
     say(f"Wrote {report.answers.total:,} judgements to {file}")
+
+
+def mlflow(
+    job: Annotated[str, typer.Argument(metavar="JOB", help="A job's id or label, or a suite's id.")],
+    experiment: Annotated[str, typer.Option(metavar="NAME", help="It is made if need be.")] = "snellen",
+) -> None:
+    """Log scores, intervals, settings and the report to MLFLOW_TRACKING_URI, and print the run's id.
+
+    Example: snellen export mlflow production --experiment captions
+    """
+    with connect() as client:
+        calls = client.suites if is_suite_id(job) else client
+        print(calls.log_to_mlflow(job, experiment))
