@@ -71,9 +71,8 @@ def write_job_file(path: Path, report: Report, results: Iterable[ItemResult]) ->
         if path.suffix == ".gz":
             # With no name or time in it, the same job gives the same bytes.
             out = cast(IO[bytes], stack.enter_context(gzip.GzipFile("", "wb", fileobj=file, mtime=0)))
-        out.write(
-            orjson.dumps({"format": FORMAT, "version": VERSION, "report": with_defaults(report)}) + b"\n"
-        )
+        header = {"format": FORMAT, "version": VERSION, "report": with_defaults(report)}
+        out.write(orjson.dumps(header) + b"\n")
         for result in results:
             out.write(orjson.dumps(with_defaults(without_repetition(result))) + b"\n")
 

@@ -1,6 +1,7 @@
 """Gives each row its id. Those in use are kept on disk, since a million would take 200 MB of memory."""
 
 import sqlite3
+from contextlib import ExitStack, closing
 
 from snellen.core import limits
 from snellen.core.errors import InvalidArgument
@@ -14,9 +15,9 @@ _MMBENCH_COPIES = 1_000_000  # MMBench adds this to a question's index for each 
 
 
 class ItemIds:
-    def __init__(self, notes: Notes) -> None:
+    def __init__(self, notes: Notes, stack: ExitStack) -> None:
         # With no name, the database is a temporary file, which is made only when its cache is full.
-        self._database = sqlite3.connect("", check_same_thread=False)
+        self._database = stack.enter_context(closing(sqlite3.connect("", check_same_thread=False)))
         self._database.execute("create table ids (id text primary key, place text, uses int) without rowid")
         self._notes = notes
         self._has_ids: bool | None = None
@@ -48,9 +49,6 @@ class ItemIds:
                 f"The index {index} looks like one of MMBench's rotated copies, which count as one question. "
                 "Give --recipe mmbench, or --recipe none to score each row by itself."
             )
-
-    def close(self) -> None:
-        self._database.close()
 
     def _count(self, name: str, place: str) -> int:
         """Count one more use of an id or a path, and return how many there are."""

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 
@@ -75,7 +75,7 @@ class BenchmarkReader:
         self._tables = [with_images_in(table, folder, recipe.images if recipe else "") for table in tables]
         self._prompted = templates.names_in(self._options.prompt) - {"question", "instruction", "options"}
         self._layout = lru_cache(maxsize=64)(self._find_layout)
-        self._ids = stack.enter_context(closing(ItemIds(notes)))
+        self._ids = ItemIds(notes, stack)
         self._domains: dict[str, str] = {}  # the first spelling of each
         self._refused_columns: set[str] = set()
         self._keyless: list[str] = []  # the places of items with neither a key nor rubrics
@@ -163,8 +163,7 @@ class BenchmarkReader:
         item = Item(id=self._ids.of(fields, path, number, place), options=read_options(fields))
         if item.options and not self._options.recipe and fields.read.get("index") == "id":
             self._ids.refuse_rotated_copy(item.id)
-        conversation = Conversation(fields)
-        conversation.fill(item)
+        conversation = Conversation(item, fields)
         domain = clean_name(to_text(fields.take("domain"), "domain"))
         item.domain = self._domains.setdefault(folded_name(domain), domain)
         item.rubrics.extend(read_rubrics(fields, self._notes))
@@ -173,7 +172,7 @@ class BenchmarkReader:
             self._known_answers.fill(item, fields)
         row = ItemRow(place, item, [], path)
         if images:
-            row.images.extend(conversation.place_images(item, images.of(fields), images.read))
+            row.images.extend(conversation.place_images(images.of(fields), images.read))
             if self._has_unasked_columns(row, fields):
                 return None
             spare_columns.check_complete(item, fields, self._options, has_images=bool(row.images))

@@ -3,7 +3,6 @@
 import getpass
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from aiohttp import web
@@ -18,13 +17,7 @@ from snellen.v1 import builds_pb2 as pb
 from snellen.v1.rubrics_pb2 import GetImageRequest, Image, Rubric, RubricKind
 
 _NAME_COOKIE = "snellen_reviewer"
-
-
-class Row(NamedTuple):
-    """One rubric as the form shows it. A new one has no id."""
-
-    rubric: Rubric
-    keep: bool
+Row = tuple[Rubric, bool]  # a rubric on the form, and whether it is kept. A new one has no id.
 
 
 def _reviewer(visit: Visit) -> str:
@@ -58,10 +51,7 @@ async def _open(visit: Visit) -> web.Response:
 
 def _stored_rows(draft: pb.Draft) -> list[Row]:
     kept_ids = {rubric.id for rubric in draft.review.rubrics}
-    return [
-        Row(rubric, keep=not kept_ids or rubric.id in kept_ids)
-        for _, rubric in review_sheets.rubrics_of(draft)
-    ]
+    return [(each, not kept_ids or each.id in kept_ids) for _, each in review_sheets.rubrics_of(draft)]
 
 
 def _typed_rows(visit: Visit) -> list[Row]:
@@ -73,7 +63,7 @@ def _typed_rows(visit: Visit) -> list[Row]:
             kind=RubricKind.ValueType(visit.number(f"kind-{number}")),
         )
         if rubric.id or rubric.text:
-            rows.append(Row(rubric, keep=bool(visit.field(f"keep-{number}"))))
+            rows.append((rubric, bool(visit.field(f"keep-{number}"))))
     return rows
 
 
@@ -97,13 +87,12 @@ async def _page(visit: Visit, build: pb.Build, draft: pb.Draft, also_open_by: Se
 
 
 def _typed_review(visit: Visit) -> pb.Review:
-    rubrics = [row.rubric for row in _typed_rows(visit) if row.keep and row.rubric.text]
+    rubrics = [rubric for rubric, keep in _typed_rows(visit) if keep and rubric.text]
     review = visit.read(pb.Review, rubrics=rubrics, reviewer=_reviewer(visit))
     if not review.decision:
         raise InvalidArgument("The decision is unknown.")
-    if review.decision == pb.DECISION_REJECT and visit.field(
-        "overtaken"
-    ):  # by a colleague's edit, which stays
+    # If a colleague's edit has overtaken this form, that edit stays.
+    if review.decision == pb.DECISION_REJECT and visit.field("overtaken"):
         review.ClearField("caption")
         review.ClearField("rubrics")
     if review.decision == pb.DECISION_ACCEPT and not (review.caption or review.rubrics):

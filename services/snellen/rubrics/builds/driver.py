@@ -25,8 +25,7 @@ async def step(node: Node, run: Run) -> None:
     """Take a build as far as it can go without further replies."""
     if not run.drained:
         return
-    async with node.database.connect() as connection:
-        context = store.context_of(await SQL["find_build"].one(connection, tenant=run.tenant, id=run.id))
+    context = store.context_of(await SQL["find_build"].one(node.database, tenant=run.tenant, id=run.id))
     while joint_step := await _advance_all(node, context):
         await _run_together(node, context, joint_step)
 

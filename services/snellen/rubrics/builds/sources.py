@@ -76,8 +76,7 @@ async def _from_battles(node: Node, context: Context, warnings: list[str]) -> li
 async def _from_items(node: Node, context: Context, warnings: list[str]) -> list[pb.Draft]:
     spec = context.spec
     where = {"tenant": context.who.tenant, "revision": context.revision}
-    async with node.database.connect() as connection:
-        rows = await SQL["list_items"].all(connection, after=-1, limit=limits.BUILD_ITEMS + 1, **where)
+    rows = await SQL["list_items"].all(node.database, after=-1, limit=limits.BUILD_ITEMS + 1, **where)
     if len(rows) > limits.BUILD_ITEMS:
         raise InvalidArgument(f"A build takes at most {limits.BUILD_ITEMS:,} items.")
     drafts = [pb.Draft(item=from_dict(Item, row["item"])) for row in rows]

@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from snellen.core.errors import InvalidArgument
 from snellen.formats.answers.exports import write_answers
 from snellen.formats.benchmarks.benchmark_exports import write_benchmark
 from snellen.formats.benchmarks.reader import read_benchmark
@@ -66,3 +67,21 @@ def test_an_exported_job_spells_out_a_rubric_that_was_not_met(tmp_path):
     write_job_file(tmp_path / "job.jsonl", Report(job="job-1", answers={"total": 1}), [result])
     assert json.loads((tmp_path / "job.jsonl").read_text().splitlines()[1])["verdicts"][0]["met"] is False
     assert read_job_file(tmp_path / "job.jsonl").results == [result]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda lines: ["", " "], "is empty"),
+        (lambda lines: lines[:1], "should hold 1 answers, but it has 0 lines"),
+        (lambda lines: lines + lines[1:] * 5, "should hold 1 answers, but it has 2 lines"),
+        (lambda lines: [lines[0], "", lines[1][:-1]], "line 3: it is damaged"),
+    ],
+)
+def test_an_exported_job_that_was_changed_is_refused(tmp_path, change, message):
+    path = tmp_path / "job.jsonl"
+    result = ItemResult(answer={"item_id": "a", "input_hash": "h"})
+    write_job_file(path, Report(job="job-1", answers={"total": 1}), [result])
+    path.write_text("\n".join(change(path.read_text().splitlines())))
+    with pytest.raises(InvalidArgument, match=message):
+        read_job_file(path)
