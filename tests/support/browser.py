@@ -25,7 +25,8 @@ def _installed(package, *other_names):
 
 
 def _chromium():
-    if found := _installed("chromium", "chromium-browser", "google-chrome"):
+    """The headless shell is the same engine without the windows, which would take most of the CPU."""
+    if found := _installed("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"):
         return found
     subprocess.run([sys.executable, "-m", "playwright", "install", "chromium"], check=True)
     return None
@@ -35,7 +36,7 @@ def launch(playwright):
     """With the back/forward cache, which people's browsers have and Playwright would turn off."""
     return playwright.chromium.launch(
         executable_path=_chromium(),
-        args=["--disable-background-networking"],
+        args=["--disable-background-networking", "--enable-bfcache"],
         ignore_default_args=["--disable-back-forward-cache"],
     )
 
