@@ -12,9 +12,9 @@ from snellen.ledger import calls, participants, runs
 from snellen.ledger.records import GROUP_DECIDED, Run, RunState
 from snellen.methods.results import reference_results_of, results_of
 from snellen.platform.database import to_jsonb
-from snellen.scoring import checks, ranked_jobs, report, samples, store
+from snellen.scoring import checks, ranked_jobs, samples, store
 from snellen.scoring.gate import Comparison
-from snellen.scoring.summary import JobSummary
+from snellen.scoring.report import JobSummary
 from snellen.v1.jobs_pb2 import Job
 from snellen.v1.report_pb2 import GATE_VERDICT_FAILED, Report
 from snellen.worker import models
@@ -101,7 +101,7 @@ async def _can_end(node: Node, prefix: _Prefix) -> bool:
 async def _write_report(node: Node, job: Job, drawn: int) -> None:
     """Write the report of the first `drawn` items and end the job, unless a retry has reopened a call."""
     revision = (await node.peers.benchmark(job.tenant, job.spec.benchmark)).revision
-    summary = JobSummary(job.spec, revision, await samples.history_of(node, job) if job.spec.sample else ())
+    summary = JobSummary(job, revision, await samples.history_of(node, job) if job.spec.sample else ())
     async for item in calls.read_all(node.database, job.id, calls.END if job.spec.sample else drawn):
         if None in item.results.values():
             return
@@ -111,7 +111,7 @@ async def _write_report(node: Node, job: Job, drawn: int) -> None:
             summary.add_unasked(item.input)
     async with node.database.connect() as connection:
         job_participants = await participants.of_run(connection, job.id)
-    made = await asyncio.to_thread(report.build, job, summary, job_participants, drawn)
+    made = await asyncio.to_thread(summary.report, job_participants, drawn)
     if earlier := job.spec.model.answers.job:
         pairs = await checks.shared_verdicts(node, earlier, job.id)
         if agreement := verdict_agreement(pairs):
@@ -120,9 +120,8 @@ async def _write_report(node: Node, job: Job, drawn: int) -> None:
     async with node.database.transaction() as connection:
         await runs.lock(connection, job.id)
         unfinished = await calls.first_unfinished(connection, job.id, 0)
-        if (unfinished is None or unfinished >= drawn) and await runs.end(
-            connection, job.id, RunState.FINISHED
-        ):
+        is_reopened = unfinished is not None and unfinished < drawn
+        if not is_reopened and await runs.end(connection, job.id, RunState.FINISHED):
             await store.SQL["add_report"].run(
                 connection,
                 job_id=job.id,

@@ -1,152 +1,190 @@
-"""Builds a job's report from the summary of its results."""
+"""Makes a job's report in one pass over its results, without keeping every answer."""
 
-from collections import Counter
-from collections.abc import Mapping
-
-import numpy as np
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 
 from snellen import __version__
-from snellen.backends.adaptations import WITHOUT, describe_adaptation
-from snellen.core.chat import Outcome
+from snellen.backends.adaptations import WITHOUT
+from snellen.core.calls import ItemInput, Kind, StoredItem
 from snellen.core.probe import DROPS_IMAGES
+from snellen.core.stats.score_table import Terms
 from snellen.ledger.participants import Participant
 from snellen.methods import protocols
+from snellen.methods.alerts import AlertSummary
 from snellen.methods.answering import ANSWER, BASELINE_ANSWER
-from snellen.methods.metrics import section_of
+from snellen.methods.metrics import metrics_for, section_of
+from snellen.methods.outlines import outline_of
+from snellen.methods.overrides import overridden_in
+from snellen.methods.plans import plan_for
 from snellen.methods.recipe_defaults import publication_of
+from snellen.methods.registry import STAGES, methods_for
+from snellen.methods.results import reference_results_of
 from snellen.methods.sections import add_scores
-from snellen.methods.tables import MethodTable, scale_of
-from snellen.scoring import slices
+from snellen.methods.tables import DOMAIN, MethodTable, scale_of
+from snellen.scoring import digests, slices
 from snellen.scoring.gate import Comparison, withhold
+from snellen.scoring.replies import ReplySummary
 from snellen.scoring.samples import SampledTable
-from snellen.scoring.summary import JobSummary
-from snellen.v1 import report_pb2 as pb
 from snellen.v1.jobs_pb2 import Job
+from snellen.v1.report_pb2 import Report
+from snellen.v1.rubrics_pb2 import Revision
 
 _EXAMPLES = 5
 _PAID_ROLES = ("model", "baseline", "judge")
+_MOST_VALUES = 100  # of a key of the metadata that is offered for slicing
+_NOTHING_TO_SCORE = "nothing_to_score"
 
 
-def build(job: Job, summary: JobSummary, participants: Mapping[str, Participant], drawn: int) -> pb.Report:
-    """Return the report of a job that asked `drawn` of its items."""
-    spec = job.spec
-    tables = [table for table in summary.tables.values() if table.items]
-    coverage = min((table.scored / (table.scored + table.unscored) for table in tables), default=0.0)
-    # An audit's controls take no look at the images on purpose.
-    unmeasured = summary.replies["model"].unmeasured(
-        "model", spec.min_coverage, blind=spec.HasField("control")
-    )
-    unmeasured += summary.replies["baseline"].unmeasured("baseline", spec.min_coverage)
-    report = pb.Report(
-        job=job.id,
-        benchmark=spec.benchmark.partition("@")[0],
-        model=spec.model.name,
-        model_version=spec.model_version,
-        complete=coverage > 0 and coverage >= spec.min_coverage and not unmeasured,
-        incomplete_reasons=unmeasured,
-        coverage=coverage,
-        partial=drawn < job.protocol.item_count,
-        predicted_from=max(
-            (len(each.predictors()) for each in tables if isinstance(each, SampledTable)), default=0
-        ),
-        answers=_counts(summary.outcomes[ANSWER.name]),
-        judge_health=_judge_health(participants["judge"], summary) if "judge" in participants else None,
-        usage=[_usage(role, participants[role], summary) for role in _PAID_ROLES if role in participants],
-        protocol=job.protocol,
-        spec=spec,
-        snellen_version=__version__,
-        overrides=[o for o in job.overrides if (o.item_id, o.sample, o.rubric_id) in summary.overridden],
-        image_warnings=_image_warnings(job, summary),
-        alerts=summary.alerts.alerts(),
-        answer_length=summary.alerts.answer_length(),
-        metadata_keys=summary.metadata_keys(),
-    )
-    if spec.HasField("baseline"):
-        report.baseline_answers.CopyFrom(_counts(summary.outcomes[BASELINE_ANSWER.name]))
-    protocols.complete(report.protocol, spec, summary.tables)
-    if f"{WITHOUT}temperature" in participants["model"].settings.adaptations:
-        protocols.drop_temperature(report.protocol)
-    report.model_labelled = summary.revision.model_labelled
-    add_scores(report, summary.metrics, tables)
-    slices.add_to(report, summary.slices)
-    if publication := publication_of(report, summary.revision):
-        report.publication.CopyFrom(publication)
-    _add_notes(report, job, summary)
-    paid = [u for u in report.usage if u.requests and not participants[u.role].settings.model.local]
-    if paid and all(usage.HasField("cost") for usage in paid):
-        report.cost = sum(usage.cost for usage in paid)
-    if summary.comparison:
-        gated_table = summary.tables[summary.comparison.metric.method]
-        _add_gate(report, summary.comparison, gated_table, unasked=1 - drawn / job.protocol.item_count)
-        for reason in [*summary.replies["against"].unmeasured("reference", spec.min_coverage), *unmeasured]:
+class JobSummary:
+    def __init__(self, job: Job, revision: Revision, history: Sequence[Terms] = ()) -> None:
+        """`history` is the earlier jobs that help a sample."""
+        spec = job.spec
+        self._job = job
+        self._revision = revision
+        self._metrics = metrics_for(methods_for(spec, revision), revision)
+        self.tables: dict[str, MethodTable] = {}  # by method
+        self._slices: list[slices.Slices] = []
+        for method in dict.fromkeys(metric.method for metric in self._metrics):
+            own = [metric for metric in self._metrics if metric.method == method]
+            table = SampledTable(method, own, history) if spec.sample else MethodTable(method, own)
+            self.tables[method] = table
+            self._slices.append(slices.Slices(method, own, DOMAIN))
+            table.by_domain = self._slices[-1].tables
+            if any(metric.by_tag for metric in own):
+                self._slices.append(slices.Slices(method, own, slices.TAG))
+        self.digests = digests.Writer(spec.repeats)
+        self._comparison = Comparison(spec.gate) if spec.HasField("gate") else None
+        self._outcomes: dict[str, Counter[str]] = defaultdict(Counter)  # by stage, and in total
+        self._replies: dict[str, ReplySummary] = defaultdict(ReplySummary)  # by role
+        self._alerts = AlertSummary()
+        self._overridden: set[tuple[str, int, str]] = set()  # item, sample and rubric
+        self._first_details: dict[str, str] = {}  # by cause
+        self._metadata: dict[str, set[str]] = defaultdict(set)
+
+    def add(self, item: StoredItem) -> None:
+        """Add an item whose calls have all finished."""
+        if not (results := digests.compared_results_of(item)):
+            # No method covers it. Count it as unscored, or it would vanish from a complete report.
+            self.tables[self._metrics[0].method].unscored_causes[_NOTHING_TO_SCORE] += self._job.spec.repeats
+            detail = f"The item {item.input['item_id']!r} has no rubrics and no known answer."
+            self._first_details.setdefault(_NOTHING_TO_SCORE, detail)
+            return
+        outline = outline_of(results)
+        self.digests.add(item.position, results, outline)
+        for table in self.tables.values():
+            table.add_items([outline])
+        for each in self._slices:
+            each.add([outline])
+        self._alerts.add(results)
+        if self._comparison:
+            self._comparison.add(results, reference_results_of(item))
+        self._overridden.update(overridden_in(results))
+        for key, value in outline["metadata"].items():
+            if len(self._metadata[key]) <= _MOST_VALUES:
+                self._metadata[key].add(value)
+        for (name, _, variant), result in item.results.items():
+            assert result
+            stage = STAGES[name]
+            is_answer = stage.kind.name == Kind.ANSWER
+            self._replies[stage.role].add(result, is_answer=is_answer, has_images=bool(outline["images"]))
+            if is_answer and variant == 0:
+                self._outcomes[name].update([result.outcome.value, "total"])
+            if result.failed:
+                self._first_details.setdefault(result.cause, result.detail)
+
+    def add_unasked(self, item: ItemInput) -> None:
+        """Add an item that a sample left out, after all those that it asked."""
+        covering, _ = plan_for(item, self._job.spec, {})
+        for method, table in self.tables.items():
+            if method in covering and isinstance(table, SampledTable):
+                table.add_unasked(item)
+
+    def report(self, participants: Mapping[str, Participant], drawn: int) -> Report:
+        """Return the report of the job, which asked `drawn` of its items."""
+        job = self._job
+        spec = job.spec
+        tables = [table for table in self.tables.values() if table.items]
+        coverage = min((table.scored / (table.scored + table.unscored) for table in tables), default=0.0)
+        blind = spec.HasField("control")  # an audit's controls take no look at the images on purpose
+        unmeasured = self._replies["model"].unmeasured("model", spec.min_coverage, blind=blind)
+        unmeasured += self._replies["baseline"].unmeasured("baseline", spec.min_coverage)
+        predictors = [len(table.predictors()) for table in tables if isinstance(table, SampledTable)]
+        report = Report(
+            job=job.id,
+            benchmark=spec.benchmark.partition("@")[0],
+            model=spec.model.name,
+            model_version=spec.model_version,
+            complete=coverage > 0 and coverage >= spec.min_coverage and not unmeasured,
+            incomplete_reasons=unmeasured,
+            coverage=coverage,
+            partial=drawn < job.protocol.item_count,
+            predicted_from=max(predictors, default=0),
+            answers=self._outcomes[ANSWER.name],
+            baseline_answers=self._outcomes[BASELINE_ANSWER.name] if spec.HasField("baseline") else None,
+            protocol=job.protocol,
+            spec=spec,
+            snellen_version=__version__,
+            model_labelled=self._revision.model_labelled,
+            overrides=[o for o in job.overrides if (o.item_id, o.sample, o.rubric_id) in self._overridden],
+            alerts=self._alerts.alerts(),
+            answer_length=self._alerts.answer_length(),
+            metadata_keys=sorted(key for key, values in self._metadata.items() if _can_slice(values)),
+        )
+        protocols.complete(report.protocol, spec, self.tables)
+        if f"{WITHOUT}temperature" in participants["model"].settings.adaptations:
+            protocols.drop_temperature(report.protocol)
+        add_scores(report, self._metrics, tables)
+        slices.add_to(report, self._slices)
+        if publication := publication_of(report, self._revision):
+            report.publication.CopyFrom(publication)
+        self._add_usage(report, participants)
+        self._add_notes(report)
+        if self._comparison:
+            self._add_gate(report, self._comparison, unasked=1 - drawn / job.protocol.item_count)
+        return report
+
+    def _add_usage(self, report: Report, participants: Mapping[str, Participant]) -> None:
+        roles = [role for role in _PAID_ROLES if role in participants]
+        report.usage.extend(self._replies[role].usage(role, participants[role]) for role in roles)
+        paid = [u for u in report.usage if u.requests and not participants[u.role].settings.model.local]
+        if paid and all(usage.HasField("cost") for usage in paid):
+            report.cost = sum(usage.cost for usage in paid)
+        if judge := participants.get("judge"):
+            health = report.judge_health
+            health.quotations = self._alerts.quotations.checked
+            health.unfounded_quotations = self._alerts.quotations.count
+            health.unreadable_verdicts = judge.usage.unreadable
+            if judge.usage.replies:
+                health.unreadable_rate = judge.usage.unreadable / judge.usage.replies
+
+    def _add_notes(self, report: Report) -> None:
+        from_answers = [self._replies[role].image_warning(role) for role in _PAID_ROLES]
+        from_probes = [warning for warning in self._job.warnings if DROPS_IMAGES in warning]
+        report.image_warnings.extend([*filter(None, from_answers), *from_probes])
+        report.notes.extend(self._job.warnings)
+        report.notes.extend(note for usage in report.usage for note in usage.notes)
+        for cause, detail in list(self._first_details.items())[:_EXAMPLES]:
+            report.notes.append(f"An example of {cause}: {detail}")
+        report.notes.extend(alert.message for alert in report.alerts)
+
+    def _add_gate(self, report: Report, comparison: Comparison, unasked: float) -> None:
+        spec = report.spec
+        # A method may have named the metric only now, as a scorer does.
+        gated = comparison.metric
+        for each in section_of(report, gated.method).metrics:
+            if (each.amount, each.weight, each.aggregate) == (gated.amount, gated.weight, gated.aggregate):
+                comparison.metric = each
+                break
+        population = report.protocol.item_count if report.partial and not spec.sample else None
+        sampling = report.protocol.sampling if report.protocol.HasField("sampling") else None
+        report.gate.CopyFrom(comparison.message(spec.min_coverage, population, sampling, unasked))
+        table = self.tables[gated.method]
+        if isinstance(table, SampledTable):  # which may lack a task that its score counts
+            report.gate.scale = scale_of(gated, table.whole.terms_of(gated))
+        of_reference = self._replies["against"].unmeasured("reference", spec.min_coverage)
+        for reason in [*of_reference, *report.incomplete_reasons]:
             withhold(report.gate, reason)
-    return report
 
 
-def _add_gate(report: pb.Report, comparison: Comparison, table: MethodTable, unasked: float) -> None:
-    # A method may have named the metric only now, as a scorer does.
-    gated = comparison.metric
-    for metric in section_of(report, gated.method).metrics:
-        if (metric.amount, metric.weight, metric.aggregate) == (gated.amount, gated.weight, gated.aggregate):
-            comparison.metric = metric
-            break
-    population = report.protocol.item_count if report.partial and not report.spec.sample else None
-    sampling = report.protocol.sampling if report.protocol.HasField("sampling") else None
-    report.gate.CopyFrom(comparison.message(report.spec.min_coverage, population, sampling, unasked))
-    if isinstance(table, SampledTable):  # which may lack a task that its score counts
-        report.gate.scale = scale_of(gated, table.whole.terms_of(gated))
-
-
-def _counts(outcomes: Counter[Outcome]) -> pb.AnswerCounts:
-    return pb.AnswerCounts(
-        total=outcomes.total(), **{outcome.value: count for outcome, count in outcomes.items()}
-    )
-
-
-def _judge_health(judge: Participant, summary: JobSummary) -> pb.JudgeHealth:
-    usage = judge.usage
-    return pb.JudgeHealth(
-        unreadable_verdicts=usage.unreadable,
-        unreadable_rate=usage.unreadable / usage.replies if usage.replies else None,
-        quotations=summary.alerts.quotations.checked,
-        unfounded_quotations=summary.alerts.quotations.count,
-    )
-
-
-def _usage(role: str, participant: Participant, summary: JobSummary) -> pb.Usage:
-    used = participant.usage
-    model = participant.settings.model
-    latency = None
-    if seconds := summary.seconds[role]:
-        p50, p90, p95, p99, most = np.percentile(seconds, [50, 90, 95, 99, 100]).tolist()
-        latency = pb.Latency(p50=p50, p90=p90, p95=p95, p99=p99, max=most)
-    described = filter(None, map(describe_adaptation, participant.settings.adaptations))
-    usage = pb.Usage(
-        role=role,
-        model=model.name,
-        requests=used.requests,
-        reused=summary.reused[role],
-        prompt_tokens=used.prompt_tokens,
-        completion_tokens=used.completion_tokens,
-        replies_without_usage=used.replies_without_usage,
-        cost=used.cost if model.HasField("prices") and not used.replies_without_usage else None,
-        latency=latency,
-        notes=[f"The {role}'s endpoint {description}." for description in described],
-    )
-    summary.replies[role].fill(usage)
-    return usage
-
-
-def _image_warnings(job: Job, summary: JobSummary) -> list[str]:
-    from_answers = [summary.replies[role].image_warning(role) for role in _PAID_ROLES]
-    from_probes = [warning for warning in job.warnings if DROPS_IMAGES in warning]
-    return [*filter(None, from_answers), *from_probes]
-
-
-def _add_notes(report: pb.Report, job: Job, summary: JobSummary) -> None:
-    report.notes.extend(job.warnings)
-    for usage in report.usage:
-        report.notes.extend(usage.notes)
-    for cause, detail in list(summary.first_details.items())[:_EXAMPLES]:
-        report.notes.append(f"An example of {cause}: {detail}")
-    report.notes.extend(alert.message for alert in report.alerts)
+def _can_slice(values: set[str]) -> bool:
+    return 1 < len(values - {""}) <= _MOST_VALUES

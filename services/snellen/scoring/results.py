@@ -42,8 +42,7 @@ async def _filtered_page(
     node: Node, job: Job, request: pb.ListItemResultsRequest
 ) -> pb.ListItemResultsResponse:
     selection = Selection[tuple[str, int]](request, job.id, KINDS)
-    async with node.database.connect() as connection:
-        row = await store.SQL["get_report"].first(connection, job_id=job.id)
+    row = await store.SQL["get_report"].first(node.database, job_id=job.id)
     drawn = row["drawn"] if row else calls.END
     if row:
         slices = opened(from_dict(Report, row["report"])).slices

@@ -22,8 +22,7 @@ async def get_job(node: Node, tenant: str, reference: str) -> jobs_pb2.Job:
 
 async def get_report(node: Node, job: jobs_pb2.Job) -> tuple[Report, int]:
     """Return the report without its standing, and how many items it covers."""
-    async with node.database.connect() as connection:
-        row = await SQL["get_report"].first(connection, job_id=job.id)
+    row = await SQL["get_report"].first(node.database, job_id=job.id)
     if row is None:
         state = jobs_pb2.JobState.Name(job.state).removeprefix("JOB_STATE_").lower()
         raise FailedPrecondition(f"{job.id} has no report yet; its state is {state}.", "JOB_UNFINISHED")
