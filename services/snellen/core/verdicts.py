@@ -4,7 +4,7 @@ import json
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple
 
 from snellen.core import limits
@@ -18,12 +18,13 @@ class Unreadable(Exception):
     """A judge's reply holds no sure verdict. The message says what is wrong with it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Verdict:
+class Decision(NamedTuple):
+    """A verdict as the judge wrote it. A truth value is None if it is missing or unclear."""
+
     label: str
-    met: bool
-    evidence: str = ""
-    contradicted: bool = False
+    met: bool | None
+    evidence: str
+    contradicted: bool | None
 
 
 # Verdicts are found as flat objects, wherever they stand: in a document, a fence or prose. The grammar is
@@ -46,34 +47,23 @@ _TRUTH = dict.fromkeys(("true", "yes", "met", "1"), True) | dict.fromkeys(
 )
 
 
-class _Entry(NamedTuple):
-    """A verdict as the judge wrote it. A truth value is None if it is missing or unclear."""
-
-    label: str
-    met: bool | None
-    evidence: str
-    contradicted: bool | None
-
-
 def parse_verdicts(
     reply: str, labels: Sequence[str], answer: str = "", *, contradictions: bool = False
-) -> list[Verdict]:
-    """Return one verdict per label, in their order. Verdicts that were copied from `answer` do not count."""
+) -> list[Decision]:
+    """Return a sure verdict for each label, in their order. Those copied from `answer` do not count."""
     lists = _verdict_lists(visible(strip_reasoning(reply)))
     if "{" in answer:
         lists = _without_copies(lists, answer)
-    found: dict[str, Verdict] = {}
-    wanted = set(labels)
-    for label, met, evidence, contradicted in (entry for entries in lists for entry in entries):
-        if label not in wanted:
+    found: dict[str, Decision] = {}
+    for label, met, evidence, contradicted in chain(*lists):
+        if label not in labels:
             continue
         if met is None:
             raise Unreadable(f"The verdict on {label} is neither true nor false.")
         if contradictions and contradicted is None:
             raise Unreadable(f"The verdict on {label} does not say whether it is contradicted.")
-        verdict = Verdict(
-            label, met, storable(evidence)[: limits.RUBRIC_CHARS], contradictions and bool(contradicted)
-        )
+        evidence = storable(evidence)[: limits.RUBRIC_CHARS]
+        verdict = Decision(label, met, evidence, contradictions and contradicted)
         first = found.setdefault(label, verdict)
         if (first.met, first.contradicted) != (verdict.met, verdict.contradicted):
             raise Unreadable(f"The verdicts on {label} conflict.")
@@ -82,9 +72,9 @@ def parse_verdicts(
     return [found[label] for label in labels]
 
 
-def _verdict_lists(text: str) -> list[list[_Entry]]:
+def _verdict_lists(text: str) -> list[list[Decision]]:
     """Return the verdicts in the text, with neighbours in one list."""
-    lists: list[list[_Entry]] = []
+    lists: list[list[Decision]] = []
     position = previous_end = 0
     for _ in range(_MOST_OBJECTS):
         if not (found := _OBJECT.search(text, position)):
@@ -99,7 +89,7 @@ def _verdict_lists(text: str) -> list[list[_Entry]]:
     raise Unreadable(f"The reply holds more than {_MOST_OBJECTS:,} objects.")
 
 
-def _entry(text: str, start: int, end: int) -> _Entry | None:
+def _entry(text: str, start: int, end: int) -> Decision | None:
     fields: dict[str, list[str]] = {}
     for key, value in _PAIR.findall(text, start + 1, end):
         fields.setdefault(key.strip().lower(), []).append(_unquote(value))
@@ -108,7 +98,7 @@ def _entry(text: str, start: int, end: int) -> _Entry | None:
     names = fields.get("id") or _NAMED.findall(text[max(0, start - 40) : start])
     if len(set(names)) != 1 or not (name := _RUBRIC_ID.fullmatch(visible(names[0])[:40])):
         return None
-    return _Entry(
+    return Decision(
         label=name[1].upper() + name[2],
         met=_truth(fields["met"]),
         evidence=fields.get("evidence", [""])[0],
@@ -133,7 +123,7 @@ def _unquote(value: str) -> str:
     return value[1:-1]
 
 
-def _without_copies(lists: list[list[_Entry]], answer: str) -> list[list[_Entry]]:
+def _without_copies(lists: list[list[Decision]], answer: str) -> list[list[Decision]]:
     # An answer must not escape a zero by foretelling it, so a judge that fails everything is believed.
     if len(lists) == 1 and not any(entry.met for entry in lists[0]):
         return lists
@@ -144,7 +134,7 @@ def _without_copies(lists: list[list[_Entry]], answer: str) -> list[list[_Entry]
     return [entries for entries in lists if not planted.issuperset(map(_essence, entries))]
 
 
-def _essence(entry: _Entry) -> _Entry:
+def _essence(entry: Decision) -> Decision:
     return entry._replace(evidence=_squeeze(entry.evidence), contradicted=None)
 
 

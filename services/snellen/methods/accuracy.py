@@ -8,7 +8,7 @@ from typing import ClassVar
 from snellen.core.calls import BY_RULE, ItemInput, KnownAnswerInput, Result
 from snellen.core.chat import Outcome
 from snellen.core.errors import InvalidArgument
-from snellen.core.stats.score_table import Measure, Ratio, ScoreTable
+from snellen.core.stats.score_table import Measure, Ratio
 from snellen.methods.accuracy_stages import (
     GRADE,
     READING,
@@ -28,10 +28,10 @@ from snellen.methods.tables import F1, MethodTable
 from snellen.methods.templates import names_in, question_of
 from snellen.v1 import rubrics_pb2
 from snellen.v1.jobs_pb2 import JobSpec, Protocol
-from snellen.v1.report_pb2 import AccuracyScores, Report
+from snellen.v1.report_pb2 import Report
 from snellen.v1.results_pb2 import Grade, ItemResult
 from snellen.v1.rubrics_pb2 import Item, Revision
-from snellen.v1.scores_pb2 import Explanation, Finding, MethodReport
+from snellen.v1.scores_pb2 import Explanation, MethodReport
 
 # An option that is only a letter, or speaks of the others, means something else in another place.
 _TIED_TO_ITS_PLACE = re.compile(
@@ -188,7 +188,12 @@ class AccuracyMethod(DocumentedMethod):
         for loss in _LOSSES:
             if lost := table.estimate(Ratio(f"lost {loss}")):
                 scores.lost[loss] = lost.value
-        _add_positions(scores, table)
+        choices = table.total("choices")
+        for letter in ascii_uppercase:
+            chosen = table.total(f"chose {letter}")
+            right = table.total(f"right {letter}")
+            if chosen or right:
+                scores.positions.add(letter=letter, chosen=chosen / choices, right=right / choices)
 
     def describe(self, report: Report, section: MethodReport) -> None:
         if report.spec.circular:
@@ -224,31 +229,23 @@ class AccuracyMethod(DocumentedMethod):
         known = _known_input(graded.known_answer, list(graded.options))
         is_anls = known["kind"] == AnswerKind.ANLS
         is_right = graded.score == 1 or (is_anls and graded.score > 0)
-        findings = []
+        made = Explanation(folded_title="Replies under the other rotations")
+        made.summary = "right" if is_right else "wrong"
+        made.filters.extend([made.summary, "unreadable"] if graded.unreadable else [made.summary])
+        if graded.score not in (0, 1):
+            made.summary = f"{'ANLS' if is_anls else 'score'} {graded.score:.2f}"
         for rotation, found in enumerate(graded.found):
             accepted = key_of(known, rotation).accepted
             label = "Verdict" if known["kind"] == AnswerKind.JUDGED else "Read as"
             label = f"Rotation {rotation + 1}" if len(graded.found) > 1 else label
             good = found in accepted if len(graded.found) > 1 else is_right
             note = f"known: {(' and ' if known['kind'] == AnswerKind.CHOICES else ' or ').join(accepted)}"
-            findings.append(Finding(label=label, text=found or "no answer", note=note, good=good))
-        findings += [Finding(label="Wrong field", text=name, good=False) for name in graded.wrong_fields]
-        filters = ["right" if is_right else "wrong"]
-        if graded.unreadable:
-            filters.append("unreadable")
-        replies = [
-            Finding(label=f"Rotation {n}", text=each.text)
-            for n, each in enumerate(result.answer.rotations, 2)
-        ]
-        return Explanation(
-            summary=filters[0]
-            if graded.score in (0, 1)
-            else f"{'ANLS' if is_anls else 'score'} {graded.score:.2f}",
-            shown=findings,
-            folded_title="Replies under the other rotations",
-            folded=replies,
-            filters=filters,
-        )
+            made.shown.add(label=label, text=found or "no answer", note=note, good=good)
+        for name in graded.wrong_fields:
+            made.shown.add(label="Wrong field", text=name, good=False)
+        for number, reply in enumerate(result.answer.rotations, 2):
+            made.folded.add(label=f"Rotation {number}", text=reply.text)
+        return made
 
     def cells(self, result: ItemResult) -> dict[str, object]:
         return {
@@ -312,15 +309,6 @@ def _position_counts(known: KnownAnswerInput, graded: Grade) -> dict[str, float]
             counts.update(["choices", f"chose {found}"])
             counts.update(f"right {letter}" for letter in key_of(known, rotation).accepted)
     return dict(counts)
-
-
-def _add_positions(scores: AccuracyScores, table: ScoreTable) -> None:
-    choices = table.total("choices")
-    for letter in ascii_uppercase:
-        chosen = table.total(f"chose {letter}")
-        right = table.total(f"right {letter}")
-        if chosen or right:
-            scores.positions.add(letter=letter, chosen=chosen / choices, right=right / choices)
 
 
 def _yes_counts(known: KnownAnswerInput, graded: Grade) -> dict[str, float]:

@@ -3,11 +3,10 @@
 Memory does not grow with the job, and an ordinary answer costs a few string comparisons.
 """
 
-import heapq
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from snellen.core.probe import says_no_image
 from snellen.core.wording import how_many
@@ -53,33 +52,20 @@ _REPORTING_WORDS = frozenset(
 )
 
 
-@dataclass(slots=True)
-class _Tally:
-    """How many things were checked for one sign, how many showed it, and the first items that did."""
-
-    checked: int = 0
-    count: int = 0
-    item_ids: list[str] = field(default_factory=list)
-
-    def add(self, item_id: str, found: bool) -> None:
-        self.checked += 1
-        if not found:
-            return
-        self.count += 1
-        if len(self.item_ids) < _EXAMPLES and item_id not in self.item_ids:
-            self.item_ids.append(item_id)
-
-    def reaches(self, share: float, fewest: int = _FEWEST) -> bool:
-        return self.count > 0 and self.count >= max(min(fewest, self.checked), share * self.checked)
-
-    def alert(self, kind: str, message: str) -> Alert:
-        return Alert(
-            kind=kind, message=message, count=self.count, checked=self.checked, item_ids=self.item_ids
-        )
+def _check(sign: Alert, item_id: str, found: bool) -> None:
+    """Count one thing that was checked for a sign, and keep the first items that show it."""
+    sign.checked += 1
+    if found:
+        sign.count += 1
+        if len(sign.item_ids) < _EXAMPLES and item_id not in sign.item_ids:
+            sign.item_ids.append(item_id)
 
 
-@dataclass(frozen=True, slots=True)
-class _Sampled:
+def _reaches(sign: Alert, share: float, fewest: int = _FEWEST) -> bool:
+    return sign.count > 0 and sign.count >= max(min(fewest, sign.checked), share * sign.checked)
+
+
+class _Sampled(NamedTuple):
     item_id: str
     text: str
     has_known_answer: bool
@@ -92,13 +78,12 @@ class AlertSummary:
     def __init__(self) -> None:
         # The inputs with the highest hashes are a random sample, and an input that recurs is in it once.
         self._sample: dict[str, _Sampled] = {}
-        self._sampled_hashes: list[str] = []  # a heap
         self._lengths: Counter[int] = Counter()
         self._characters = 0
         self._judged_lengths: Counter[int] = Counter()
-        self._longest: list[tuple[int, str]] = []  # a heap of lengths with their items
-        self._no_content = _Tally()
-        self.quotations = _Tally()
+        self._longest: list[tuple[int, str]] = []  # lengths with their items
+        self._no_content = Alert(kind="no_content")
+        self.quotations = Alert(kind="unfounded_evidence")
 
     def add(self, results: Sequence[ItemResult]) -> None:
         """Add the answers to one item."""
@@ -107,19 +92,23 @@ class AlertSummary:
                 continue
             item_id = result.answer.item_id
             text = result.answer.text
+            length = _rounded(len(text))
             self._characters += len(text)
-            self._lengths[_rounded(len(text))] += 1
+            self._lengths[length] += 1
             # Length earns nothing against a known answer, where a long working is usual.
             if result.verdicts or result.games:
-                self._add_judged_length(item_id, len(text))
+                self._judged_lengths[length] += 1
+                self._longest = sorted([*self._longest, (length, item_id)], reverse=True)[:_EXAMPLES]
             has_answer = result.HasField("grade") and not result.grade.unreadable
             is_without_content = not has_answer and _is_without_content(text)
-            self._no_content.add(item_id, is_without_content)
+            _check(self._no_content, item_id, is_without_content)
             if not is_without_content:
-                self._offer_to_sample(result, text)
-            for verdict in result.verdicts:
-                if _rests_on_quotation(verdict):
-                    self.quotations.add(item_id, not _holds(text, verdict.evidence))
+                sampled = _Sampled(item_id, text[:_COMPARED_CHARS], result.HasField("grade"), has_answer)
+                self._sample.setdefault(result.answer.input_hash, sampled)
+            if len(self._sample) > _SAMPLE_SIZE:
+                del self._sample[min(self._sample)]
+            for verdict in filter(_rests_on_quotation, result.verdicts):
+                _check(self.quotations, item_id, not _holds(text, verdict.evidence))
 
     def answer_length(self) -> AnswerLength | None:
         if not (answers := self._lengths.total()):
@@ -127,94 +116,60 @@ class AlertSummary:
         return AnswerLength(mean=self._characters / answers, median=_median(self._lengths))
 
     def alerts(self) -> list[Alert]:
-        found = []
-        if same := self._same_answers():
-            message = (
-                f"Answers are nearly the same across items: {same.count:,} of {same.checked:,} compared. "
-                "What they score is not earned by looking at the images."
-            )
-            found.append(same.alert("same_answers", message))
+        same = self._same_answers()
+        same.message = (
+            f"Answers are nearly the same across items: {same.count:,} of {same.checked:,} compared. "
+            "What they score is not earned by looking at the images."
+        )
         usual = _median(self._judged_lengths)
         shortest = min(max(_LONG_TIMES_MEDIAN * usual, _NEVER_LONG_CHARS), _ALWAYS_LONG_CHARS)
-        long = self._long_answers(shortest)
-        if long.reaches(_LONG_SHARE, fewest=1) or self._long_answers(_EXTREME_CHARS).count:
-            message = (
-                f"Answers are far longer than usual: {long.count:,} of {long.checked:,} have "
-                f"{shortest:,} characters or more. A list of guesses can meet rubrics by chance."
-            )
-            found.append(long.alert("long_answers", message))
-        if self._no_content.reaches(_NO_CONTENT_SHARE):
-            message = (
-                f"Answers have no content: {self._no_content.count:,} of {self._no_content.checked:,} are "
-                "empty or only decline to answer. A polite non-answer meets every negative rubric."
-            )
-            found.append(self._no_content.alert("no_content", message))
-        if self.quotations.reaches(_UNFOUNDED_SHARE):
-            message = (
-                f"The judge quotes evidence that the answer does not hold, in {self.quotations.count:,} of "
-                f"{how_many(self.quotations.checked, 'quotation')}. Those verdicts may be wrong."
-            )
-            found.append(self.quotations.alert("unfounded_evidence", message))
-        return found
-
-    def _add_judged_length(self, item_id: str, length: int) -> None:
-        self._judged_lengths[_rounded(length)] += 1
-        heapq.heappush(self._longest, (_rounded(length), item_id))
-        if len(self._longest) > _EXAMPLES:
-            heapq.heappop(self._longest)
-
-    def _long_answers(self, shortest: int) -> _Tally:
-        examples = [item_id for length, item_id in sorted(self._longest, reverse=True) if length >= shortest]
-        return _Tally(
+        long = Alert(
+            kind="long_answers",
             checked=self._judged_lengths.total(),
             count=sum(count for length, count in self._judged_lengths.items() if length >= shortest),
-            item_ids=list(dict.fromkeys(examples)),
+            item_ids=dict.fromkeys(item_id for length, item_id in self._longest if length >= shortest),
         )
-
-    def _offer_to_sample(self, result: ItemResult, text: str) -> None:
-        input_hash = result.answer.input_hash
-        is_full = len(self._sample) == _SAMPLE_SIZE
-        if input_hash in self._sample or (is_full and input_hash < self._sampled_hashes[0]):
-            return
-        if is_full:
-            del self._sample[heapq.heappop(self._sampled_hashes)]
-        heapq.heappush(self._sampled_hashes, input_hash)
-        self._sample[input_hash] = _Sampled(
-            result.answer.item_id,
-            text[:_COMPARED_CHARS],
-            has_known_answer=result.HasField("grade"),
-            has_final_answer=result.HasField("grade") and not result.grade.unreadable,
+        long.message = (
+            f"Answers are far longer than usual: {long.count:,} of {long.checked:,} have "
+            f"{shortest:,} characters or more. A list of guesses can meet rubrics by chance."
         )
+        self._no_content.message = (
+            f"Answers have no content: {self._no_content.count:,} of {self._no_content.checked:,} are "
+            "empty or only decline to answer. A polite non-answer meets every negative rubric."
+        )
+        self.quotations.message = (
+            f"The judge quotes evidence that the answer does not hold, in {self.quotations.count:,} of "
+            f"{how_many(self.quotations.checked, 'quotation')}. Those verdicts may be wrong."
+        )
+        is_extreme = max(self._judged_lengths, default=0) >= _EXTREME_CHARS
+        signs = [
+            (same, _reaches(same, _SAME_SHARE)),
+            (long, is_extreme or _reaches(long, _LONG_SHARE, fewest=1)),
+            (self._no_content, _reaches(self._no_content, _NO_CONTENT_SHARE)),
+            (self.quotations, _reaches(self.quotations, _UNFOUNDED_SHARE)),
+        ]
+        return [sign for sign, is_frequent in signs if is_frequent]
 
-    def _same_answers(self) -> _Tally | None:
-        """Count the sampled answers that are nearly the same as two or more others, if they are many."""
+    def _same_answers(self) -> Alert:
+        """Count the sampled answers that are nearly the same as two or more others."""
         words = {each.item_id: frozenset(words_of(each.text)) for each in self._sample.values()}
-        # Replies that give a final answer in the same words may still differ where it matters.
-        answered = {each.item_id for each in self._sample.values() if each.has_final_answer}
-        long_enough = {
-            item_id: own
-            for item_id, own in words.items()
-            if len(own) >= _SHORT_WORDS and item_id not in answered
-        }
-        repeated = {item_id for group in _groups(long_enough) if len(group) >= _FEWEST for item_id in group}
+        groups: dict[frozenset[str], list[str]] = {}  # by the words of each group's first answer
+        for each in sorted(self._sample.values()):
+            own = words[each.item_id]
+            # Replies that give a final answer in the same words may still differ where it matters.
+            if len(own) >= _SHORT_WORDS and not each.has_final_answer:
+                first = next((other for other in groups if _nearly_same(own, other)), own)
+                groups.setdefault(first, []).append(each.item_id)
+        repeated = {item_id for group in groups.values() if len(group) >= _FEWEST for item_id in group}
         # Short answers are rightly alike, unless an open question gets one and the same nearly every time.
         to_open_questions = [each.item_id for each in self._sample.values() if not each.has_known_answer]
         for own, count in Counter(words[item_id] for item_id in to_open_questions).most_common(1):
             if count >= max(_FEWEST, _SAME_SHORT_SHARE * len(to_open_questions)):
                 repeated.update(item_id for item_id in to_open_questions if words[item_id] == own)
-        same = _Tally()
+        same = Alert(kind="same_answers")
         for item_id in sorted(words):
-            same.add(item_id, item_id in repeated)
-        return same if same.reaches(_SAME_SHARE) else None
-
-
-def _groups(words: dict[str, frozenset[str]]) -> list[list[str]]:
-    """Group the items whose answers have nearly the words of the group's first."""
-    groups: dict[frozenset[str], list[str]] = {}
-    for item_id, own in sorted(words.items()):
-        first = next((other for other in groups if _nearly_same(own, other)), own)
-        groups.setdefault(first, []).append(item_id)
-    return list(groups.values())
+            _check(same, item_id, item_id in repeated)
+        return same
 
 
 def _nearly_same(one: frozenset[str], other: frozenset[str]) -> bool:

@@ -22,10 +22,11 @@ def _read(call: Call, prompt: Prompt, reply: Reply) -> Result:
     return Result(reply.outcome, reply.text)
 
 
-def require_whole(reply: Reply) -> None:
-    """Raise `Unreadable` for a judge's reply that was cut off, refused or empty."""
+def whole_text(reply: Reply) -> str:
+    """Return a judge's text. Raise `Unreadable` if its reply was cut off, refused or empty."""
     if reply.outcome != Outcome.ANSWERED:
         raise Unreadable(f"the reply was {reply.outcome.replace('_', ' ')}")
+    return reply.text
 
 
 ANSWER_KIND = CallKind(name=Kind.ANSWER, render=_render, read=_read, shows_images=True)

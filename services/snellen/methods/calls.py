@@ -5,7 +5,7 @@ from dataclasses import replace
 from snellen.core import probe
 from snellen.core.calls import Kind, Options, Result
 from snellen.core.chat import Outcome, Prompt, Reply
-from snellen.methods.answering import require_whole
+from snellen.methods.answering import whole_text
 from snellen.methods.base import Call, CallKind
 from snellen.methods.registry import STAGES
 
@@ -15,10 +15,6 @@ _REMINDER = "\n\nReply in exactly the format asked for above, and leave nothing 
 def probe_prompt(options: Options) -> Prompt:
     prompt = probe.probe_prompt(options.get("sees_images", True), options.get("gives_verdicts", False))
     return replace(prompt, moderation=options.get("moderation_api", False))
-
-
-def _render_probe(call: Call) -> Prompt:
-    return probe_prompt(call.options)
 
 
 def _read_probe(call: Call, prompt: Prompt, reply: Reply) -> Result:
@@ -35,12 +31,11 @@ def _render_form(call: Call) -> Prompt:
 def _read_form(call: Call, prompt: Prompt, reply: Reply) -> Result:
     from snellen.core import forms  # building its validators would slow every command's start
 
-    require_whole(reply)
-    return Result(Outcome.ANSWERED, data=forms.read(call.item["asks"][call.variant], reply.text))
+    return Result(Outcome.ANSWERED, data=forms.read(call.item["asks"][call.variant], whole_text(reply)))
 
 
 KINDS: dict[str, CallKind] = {
-    Kind.PROBE: CallKind(name=Kind.PROBE, render=_render_probe, read=_read_probe),
+    Kind.PROBE: CallKind(name=Kind.PROBE, render=lambda call: probe_prompt(call.options), read=_read_probe),
     Kind.FORM: CallKind(name=Kind.FORM, render=_render_form, read=_read_form, shows_images=True),
     **{stage.kind.name: stage.kind for stage in STAGES.values()},
 }

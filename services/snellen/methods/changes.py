@@ -1,5 +1,6 @@
 """The rubrics that an answer fails and its reference met, which a gate's report and the items show."""
 
+from bisect import insort
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from statistics import fmean
@@ -17,7 +18,7 @@ class FindingChanges:
     """Takes a job's and its reference's verdicts an item at a time."""
 
     def __init__(self) -> None:
-        self._worse: list[tuple[str, str, float, float]] = []  # the rubric's key, its item, before and after
+        self._worst: list[tuple[str, str, float, float]] = []  # the rubric's key, its item, before and after
         self._worse_count = 0
         self._better_count = 0
 
@@ -27,29 +28,19 @@ class FindingChanges:
             if after > before:
                 self._better_count += 1
             elif after < before:
-                self._worse.append((rubric, item_id, before, after))
                 self._worse_count += 1
-        if len(self._worse) > 100 * LISTED:
-            self._keep_worst()
+                # Must-Right rubrics come first, and then the largest drops.
+                change = rubric, item_id, before, after
+                insort(self._worst, change, key=lambda each: (each[0][0] != "M", each[3] - each[2]))
+                del self._worst[LISTED:]
 
     def fill(self, gate: Gate) -> None:
-        self._keep_worst()
-        for rubric, item_id, before, after in self._worse:
-            kind, rubric_id, text = rubric.split(_SEPARATOR, 2)
-            gate.worse_rubrics.add(
-                item_id=item_id,
-                rubric_id=rubric_id,
-                text=text,
-                must_right=kind == "M",
-                before=before,
-                after=after,
-            )
+        for rubric, item_id, before, after in self._worst:
+            change = gate.worse_rubrics.add(item_id=item_id, before=before, after=after)
+            kind, change.rubric_id, change.text = rubric.split(_SEPARATOR, 2)
+            change.must_right = kind == "M"
         gate.worse_rubric_count = self._worse_count
         gate.better_rubric_count = self._better_count
-
-    def _keep_worst(self) -> None:
-        self._worse.sort(key=lambda each: (not each[0].startswith("M"), each[3] - each[2]))
-        del self._worse[LISTED:]
 
 
 def verdicts_of(result: ItemResult) -> dict[str, float]:
@@ -78,9 +69,7 @@ def mark_newly_failed(results: Sequence[ItemResult], reference: Sequence[ItemRes
     now = shares_met(answers)
     earlier = shares_met([verdicts_of(result) for result in reference])
     for result, answer in zip(results, answers, strict=True):
-        result.newly_failed[:] = [
-            rubric.split(_SEPARATOR)[1] for rubric in newly_failed(answer, now, earlier)
-        ]
+        result.newly_failed[:] = [key.split(_SEPARATOR)[1] for key in newly_failed(answer, now, earlier)]
 
 
 def _key(verdict: Verdict) -> str:

@@ -72,20 +72,6 @@ def rubric_input(rubric: rubrics_pb2.Rubric) -> RubricInput:
     )
 
 
-def rubric_messages(item: ItemInput) -> list[rubrics_pb2.Rubric]:
-    tags = item.get("tags", {})
-    return [
-        rubrics_pb2.Rubric(
-            id=rubric["id"],
-            text=rubric["text"],
-            kind=RUBRIC_KIND_MUST_RIGHT if rubric["must_right"] else RUBRIC_KIND_EASY_WRONG,
-            polarity=POLARITY_NEGATIVE if rubric["negative"] else POLARITY_POSITIVE,
-            tags=tags.get(rubric["id"]),
-        )
-        for rubric in item["rubrics"]
-    ]
-
-
 def input_of(item: rubrics_pb2.Item, revision: str, prompt: str = "") -> ItemInput:
     """Return an item as the ledger stores it. A job's methods may add to that: see `plans.input_for`."""
     instruction = question_of(item, prompt)

@@ -3,15 +3,14 @@
 from collections.abc import Collection
 
 from snellen.core.calls import Options
+from snellen.core.prompts import check_template
 from snellen.methods.base import Stage
-from snellen.methods.pairwise import check_pairwise_template
-from snellen.methods.rubric_prompt import check_rubric_template
 from snellen.v1.jobs_pb2 import JudgePrompts
 
 
 def judge_options(stages: Collection[Stage], templates: JudgePrompts, *, fresh: bool) -> Options:
-    check_rubric_template(templates.rubric)
-    check_pairwise_template(templates.pairwise)
+    check_template("The rubric judge's prompt", templates.rubric, ("answer", "rubrics"))
+    check_template("The pairwise judge's prompt", templates.pairwise, ("answer_a", "answer_b"))
     return Options(
         rubric_template=templates.rubric,
         pairwise_template=templates.pairwise,

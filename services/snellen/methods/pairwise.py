@@ -6,8 +6,6 @@ A game's variant is 0 with the baseline shown first, and 1 with it shown second.
 from collections import Counter
 from typing import ClassVar
 
-import numpy as np
-
 from snellen.core import prompts, verdicts
 from snellen.core.calls import BY_RULE, ItemInput, Result
 from snellen.core.chat import Outcome, Prompt, Reply
@@ -15,7 +13,7 @@ from snellen.core.stats import correlation, pairwise
 from snellen.core.stats.intervals import ratio
 from snellen.core.stats.score_table import Measure, Ratio, ScoreTable
 from snellen.methods import items
-from snellen.methods.answering import ANSWER, BASELINE_ANSWER, require_whole
+from snellen.methods.answering import ANSWER, BASELINE_ANSWER, whole_text
 from snellen.methods.base import Call, CallKind, ItemPlan, Results, Stage, metric, unscored
 from snellen.methods.documented import DocumentedMethod
 from snellen.methods.estimates import metric_message, set_metric
@@ -24,7 +22,7 @@ from snellen.v1.jobs_pb2 import JobSpec, Protocol
 from snellen.v1.report_pb2 import JudgeHealth, Report
 from snellen.v1.results_pb2 import ItemResult
 from snellen.v1.rubrics_pb2 import Revision
-from snellen.v1.scores_pb2 import Explanation, Finding, MethodReport
+from snellen.v1.scores_pb2 import Explanation, MethodReport
 
 _TEMPLATE = """\
 Two models were shown the attached image and given the same instruction. Decide whose answer serves the \
@@ -52,21 +50,6 @@ Give your reasons in a few sentences. Then end with exactly one of these labels:
 _MARGIN_NAMES = {2: "much_better", 1: "better", 0: "tie", -1: "worse", -2: "much_worse"}
 
 
-def pairwise_prompt(instruction: str, answer_a: str, answer_b: str, template: str = "") -> Prompt:
-    """Return the call that compares two answers in one order."""
-    text = prompts.fill(
-        template or _TEMPLATE,
-        instruction=prompts.enclose("instruction", instruction or prompts.DEFAULT_INSTRUCTION),
-        answer_a=prompts.enclose("answer-A", answer_a),
-        answer_b=prompts.enclose("answer-B", answer_b),
-    )
-    return Prompt(text)
-
-
-def check_pairwise_template(template: str) -> None:
-    prompts.check_template("The pairwise judge's prompt", template, ("answer_a", "answer_b"))
-
-
 def _as_shown(call: Call) -> tuple[Result, Result]:
     answer, baseline = call.needs
     return (answer, baseline) if call.variant else (baseline, answer)
@@ -74,14 +57,17 @@ def _as_shown(call: Call) -> tuple[Result, Result]:
 
 def _render(call: Call) -> Prompt:
     a, b = _as_shown(call)
-    return pairwise_prompt(
-        call.item["instruction"], a.text, b.text, call.options.get("pairwise_template", "")
+    text = prompts.fill(
+        call.options.get("pairwise_template") or _TEMPLATE,
+        instruction=prompts.enclose("instruction", call.item["instruction"] or prompts.DEFAULT_INSTRUCTION),
+        answer_a=prompts.enclose("answer-A", a.text),
+        answer_b=prompts.enclose("answer-B", b.text),
     )
+    return Prompt(text)
 
 
 def _read(call: Call, prompt: Prompt, reply: Reply) -> Result:
-    require_whole(reply)
-    label = verdicts.parse_label(reply.text, [need.text for need in call.needs])
+    label = verdicts.parse_label(whole_text(reply), [need.text for need in call.needs])
     return Result(Outcome.ANSWERED, reply.text, {"label": label})
 
 
@@ -128,9 +114,8 @@ class PairwiseMethod(DocumentedMethod):
 
     def fill_protocol(self, protocol: Protocol, spec: JobSpec, revision: Revision) -> None:
         protocol.orders = spec.orders
-        protocol.pairwise_prompt_hash = prompts.prompt_hash(
-            "pairwise", spec.judge_prompts.pairwise or _TEMPLATE
-        )
+        template = spec.judge_prompts.pairwise or _TEMPLATE
+        protocol.pairwise_prompt_hash = prompts.prompt_hash("pairwise", template)
 
     def plan(self, plan: ItemPlan, sample: int) -> bool:
         if not plan.spec.HasField("baseline"):
@@ -190,20 +175,15 @@ class PairwiseMethod(DocumentedMethod):
     def explain(self, result: ItemResult) -> Explanation:
         if not result.games:
             return Explanation()
-        margin = mean_margin(result)
-        findings = [Finding(label="The baseline's answer", text=result.baseline_answer.text)]
-        for game in result.games:
+        made = Explanation(folded_title="Against the baseline")
+        made.folded.add(label="The baseline's answer", text=result.baseline_answer.text)
+        for game, side in zip(result.games, "AB", strict=False):
             if game.label:
-                side = "A" if game.baseline_first else "B"
-                findings.append(
-                    Finding(label=f"{game.label}, with the baseline as {side}", text=game.reasoning)
-                )
-        return Explanation(
-            summary="" if margin is None else f"margin {margin:+g}",
-            folded_title="Against the baseline",
-            folded=findings,
-            filters=["lost"] if margin is not None and margin < 0 else [],
-        )
+                made.folded.add(label=f"{game.label}, with the baseline as {side}", text=game.reasoning)
+        if (margin := mean_margin(result)) is not None:
+            made.summary = f"margin {margin:+g}"
+            made.filters.extend(["lost"] if margin < 0 else [])
+        return made
 
     def cells(self, result: ItemResult) -> dict[str, object]:
         return {
@@ -218,7 +198,7 @@ def _add_biases(health: JudgeHealth, table: ScoreTable) -> None:
     set_metric(health, "order_flip_rate", ratio(table.sums("flipped"), table.sums("both_orders")))
     set_metric(health, "first_position_rate", ratio(table.sums("won_by_a"), table.sums("decided")))
     judged = table.sums("judged")
-    rows = np.flatnonzero(judged)
+    rows = judged > 0
     extra_lengths = table.sums("extra_length")[rows] / judged[rows]
     margins = table.sums("judged_margin")[rows] / judged[rows]
     set_metric(health, "pairwise_length_correlation", correlation.spearman(extra_lengths, margins))

@@ -14,7 +14,7 @@ from snellen.methods.items import answer_message
 from snellen.methods.registry import DOCUMENTED, METHODS
 from snellen.v1.report_pb2 import Report
 from snellen.v1.results_pb2 import ItemResult, Unscored
-from snellen.v1.scores_pb2 import MethodResult, MetricSpec
+from snellen.v1.scores_pb2 import MethodResult, MetricSpec, TagValues
 
 _PLACES = {name: place for place, name in enumerate(METHODS)}
 
@@ -45,9 +45,8 @@ def _results(item: ItemInput, results: Results) -> list[ItemResult]:
             metadata=item.get("metadata"),
             system_prompt=item.get("system_prompt", ""),
         )
-        for (question, answer), count in zip(
-            item.get("history", ()), item.get("turn_images", ()), strict=False
-        ):
+        turns = zip(item.get("history", ()), item.get("turn_images", ()), strict=False)
+        for (question, answer), count in turns:
             result.turns.add(question=question, answer=answer, image_count=count)
         for method in METHODS.values():
             _add_measure(result, method, method.score(result, item, results))
@@ -80,10 +79,9 @@ def _add_measure(result: ItemResult, method: Method, measure: Measure | None) ->
         own.unscored_cause = measure.cause
         own.unscored_detail = measure.detail
         return
-    own.values.update(measure.values)
-    own.basis = f"{zlib.crc32(orjson.dumps(measure.basis, option=orjson.OPT_SORT_KEYS)):08x}"
-    for tag, values in measure.by_tag.items():
-        own.by_tag[tag].values.update(values)
+    basis = f"{zlib.crc32(orjson.dumps(measure.basis, option=orjson.OPT_SORT_KEYS)):08x}"
+    by_tag = {tag: TagValues(values=values) for tag, values in measure.by_tag.items()}
+    own.CopyFrom(MethodResult(values=measure.values, basis=basis, by_tag=by_tag))
     if (score := value_of(method.metrics[0], own)) is not None:
         own.score = score
         if is_first:

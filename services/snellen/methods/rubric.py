@@ -13,58 +13,53 @@ from snellen.core.chat import Outcome, Prompt, Reply
 from snellen.core.stats import correlation, rubric_scores
 from snellen.core.stats.rubric_scores import RATIOS, Tally
 from snellen.core.stats.score_table import Measure, ScoreTable
-from snellen.core.verdicts import parse_verdicts
+from snellen.core.verdicts import Decision, parse_verdicts
 from snellen.methods import items
-from snellen.methods.answering import ANSWER, require_whole
+from snellen.methods.answering import ANSWER, whole_text
 from snellen.methods.base import Call, CallKind, ItemPlan, Results, Stage, metric, unscored
 from snellen.methods.documented import DocumentedMethod
 from snellen.methods.estimates import metric_message, set_metric
-from snellen.methods.rubric_prompt import labelled, rubric_prompt, rubric_prompt_hash
+from snellen.methods.rubric_prompt import rubric_prompt, rubric_prompt_hash
 from snellen.methods.tables import MethodTable
 from snellen.v1.jobs_pb2 import JobSpec, Protocol
 from snellen.v1.report_pb2 import Report, RubricScores
 from snellen.v1.results_pb2 import ItemResult, Verdict
-from snellen.v1.rubrics_pb2 import RUBRIC_KIND_MUST_RIGHT, Revision
-from snellen.v1.scores_pb2 import Explanation, Finding, MethodReport, MetricSpec
+from snellen.v1.rubrics_pb2 import (
+    POLARITY_NEGATIVE,
+    POLARITY_POSITIVE,
+    RUBRIC_KIND_EASY_WRONG,
+    RUBRIC_KIND_MUST_RIGHT,
+    Revision,
+)
+from snellen.v1.scores_pb2 import Explanation, MethodReport, MetricSpec
 
 # With no Must-Right rubrics, these are constant or repeat another metric.
 _ABOUT_MUST_RIGHT = ("gate_pass_rate", "easy_wrong_accuracy", "easy_wrong_mean", "reliability_gap")
 
 
-def _render(call: Call) -> Prompt:
-    return rubric_prompt(
-        call.needs[0].text,
-        labelled(call.item["rubrics"]),
-        call.item["instruction"],
-        call.options.get("rubric_template", ""),
-        contradictions=call.item.get("contradictions", False),
-    )
+def _result(verdicts: Sequence[Decision | Verdict], item: ItemInput, origin: str = "") -> Result:
+    data: dict[str, Any] = {"verdicts": [[each.met, each.evidence] for each in verdicts]}
+    if item.get("contradictions"):
+        data["contradicted"] = [each.contradicted for each in verdicts]
+    return Result(Outcome.ANSWERED, data=data, origin=origin)
 
 
 def _read(call: Call, prompt: Prompt, reply: Reply) -> Result:
-    require_whole(reply)
     contradictions = call.item.get("contradictions", False)
     labels = [rubric.label for rubric in prompt.rubrics]
-    found = parse_verdicts(reply.text, labels, prompt.answer, contradictions=contradictions)
-    data: dict[str, Any] = {"verdicts": [[each.met, each.evidence] for each in found]}
-    if contradictions:
-        data["contradicted"] = [each.contradicted for each in found]
-    return Result(Outcome.ANSWERED, data=data)
+    found = parse_verdicts(whole_text(reply), labels, prompt.answer, contradictions=contradictions)
+    return _result(found, call.item)
 
 
 def _fail_forfeit(call: Call) -> Result | None:
     """Fail every rubric of an answer that is empty, refused or filtered."""
     if not call.needs[0].outcome.forfeits:
         return None
-    rubrics = call.item["rubrics"]
-    data: dict[str, Any] = {"verdicts": [[False, ""] for _ in rubrics]}
-    if call.item.get("contradictions"):
-        data["contradicted"] = [False for _ in rubrics]
-    return Result(Outcome.ANSWERED, data=data, origin=BY_RULE)
+    return _result([Verdict(met=False)] * len(call.item["rubrics"]), call.item, BY_RULE)
 
 
 RUBRIC_KIND = CallKind(
-    name="rubric", render=_render, read=_read, shortcut=_fail_forfeit, gives_verdicts=True, cached=True
+    name="rubric", render=rubric_prompt, read=_read, shortcut=_fail_forfeit, gives_verdicts=True, cached=True
 )
 RUBRIC = Stage("rubric", "judge", RUBRIC_KIND, "Rubric verdicts")
 
@@ -139,12 +134,10 @@ class RubricMethod(DocumentedMethod):
         rubrics = [items.rubric_input(verdict.rubric) for verdict in earlier.verdicts]
         if not rubrics or rubrics != item["rubrics"]:
             return {}
-        data: dict[str, Any] = {"verdicts": [[each.met, each.evidence] for each in earlier.verdicts]}
-        if item.get("contradictions"):
-            data["contradicted"] = [each.contradicted for each in earlier.verdicts]
+        result = _result(earlier.verdicts, item)
         if overridden := [each.rubric.id for each in earlier.verdicts if each.overridden]:
-            data["overridden"] = overridden
-        return {RUBRIC.name: Result(Outcome.ANSWERED, data=data)}
+            result.data["overridden"] = overridden
+        return {RUBRIC.name: result}
 
     def record(self, result: ItemResult, item: ItemInput, results: Results) -> None:
         key = RUBRIC.name, result.answer.sample, 0
@@ -155,8 +148,16 @@ class RubricMethod(DocumentedMethod):
             self.leave_unscored(result, unscored(judged))
             return
         overridden = judged.data.get("overridden", ())
-        for rubric, (met, evidence) in zip(items.rubric_messages(item), judged.data["verdicts"], strict=True):
-            result.verdicts.add(rubric=rubric, met=met, evidence=evidence, overridden=rubric.id in overridden)
+        tags = item.get("tags", {})
+        for own, (met, evidence) in zip(item["rubrics"], judged.data["verdicts"], strict=True):
+            rubric = {
+                "id": own["id"],
+                "text": own["text"],
+                "kind": RUBRIC_KIND_MUST_RIGHT if own["must_right"] else RUBRIC_KIND_EASY_WRONG,
+                "polarity": POLARITY_NEGATIVE if own["negative"] else POLARITY_POSITIVE,
+                "tags": tags.get(own["id"]),
+            }
+            result.verdicts.add(rubric=rubric, met=met, evidence=evidence, overridden=own["id"] in overridden)
         for verdict, contradicted in zip(result.verdicts, judged.data.get("contradicted", ()), strict=False):
             verdict.contradicted = contradicted
         result.gated_score = rubric_scores.gated_score(tally_of(item["item_id"], result.verdicts))
@@ -199,19 +200,18 @@ class RubricMethod(DocumentedMethod):
     def explain(self, result: ItemResult) -> Explanation:
         if not result.verdicts:
             return Explanation()
-        met = [_finding(verdict) for verdict in result.verdicts if verdict.met]
-        missed = [_finding(verdict) for verdict in result.verdicts if not verdict.met]
-        filters = ["missed" if missed else "perfect"]
-        tally = tally_of(result.answer.item_id, result.verdicts)
-        if tally.must_met < tally.must_total:
-            filters.append("gate")
-        return Explanation(
-            summary=f"gated score {result.gated_score:.0%}",
-            shown=missed,
-            folded_title=f"Rubrics met: {len(met)}",
-            folded=met,
-            filters=filters,
-        )
+        made = Explanation(summary=f"gated score {result.gated_score:.0%}")
+        is_gate_shut = False
+        for verdict in result.verdicts:
+            rubric = verdict.rubric
+            findings = made.folded if verdict.met else made.shown
+            findings.add(label=rubric.id, text=rubric.text, note=_note(verdict), good=verdict.met)
+            is_gate_shut |= not verdict.met and rubric.kind == RUBRIC_KIND_MUST_RIGHT
+        made.folded_title = f"Rubrics met: {len(made.folded)}"
+        made.filters.append("missed" if made.shown else "perfect")
+        if is_gate_shut:
+            made.filters.append("gate")
+        return made
 
     def cells(self, result: ItemResult) -> dict[str, object]:
         names = ("gated_score", "must_right_met", "must_right_total", "easy_wrong_met", "easy_wrong_total")
@@ -229,7 +229,7 @@ def _add_bounds(scores: RubricScores, table: ScoreTable) -> None:
     scores.gated_score_unscored_as_one = (table.total("gated_score") + table.unscored) / answers
 
 
-def _finding(verdict: Verdict) -> Finding:
+def _note(verdict: Verdict) -> str:
     notes = ["Must-Right" if verdict.rubric.kind == RUBRIC_KIND_MUST_RIGHT else "Easy-Wrong"]
     if verdict.contradicted:
         notes.append("contradicted")
@@ -237,6 +237,4 @@ def _finding(verdict: Verdict) -> Finding:
         notes.append("overridden")
     if verdict.evidence:
         notes.append(f"“{verdict.evidence}”")
-    return Finding(
-        label=verdict.rubric.id, text=verdict.rubric.text, note=" · ".join(notes), good=verdict.met
-    )
+    return " · ".join(notes)

@@ -6,6 +6,7 @@ from typing import Any
 from snellen.core import prompts
 from snellen.core.calls import RubricInput
 from snellen.core.chat import Prompt, Rubric
+from snellen.methods.base import Call
 
 _TASK = """\
 A model was shown an image and given an instruction. Check its answer against a list of rubrics. You do \
@@ -46,22 +47,18 @@ As evidence, quote the few words of the answer that decide the rubric, or give "
 _NEGATIVE_NOTE = "These rubrics are negative, met unless the answer makes the claim in question: {}.\n"
 
 
-def rubric_prompt(
-    answer: str,
-    rubrics: Sequence[Rubric],
-    instruction: str,
-    template: str = "",
-    *,
-    contradictions: bool = False,
-) -> Prompt:
-    """Return the call that checks one answer against all of its item's rubrics."""
+def rubric_prompt(call: Call) -> Prompt:
+    """Ask about one answer and all of its item's rubrics."""
+    answer = call.needs[0].text
+    rubrics = labelled(call.item["rubrics"])
+    contradictions = call.item.get("contradictions", False)
     lines = rubric_lines(rubrics)
     # Polarity can be set apart from the wording, so the judge has to be told.
     if negative := [rubric.label for rubric in rubrics if rubric.negative]:
         lines = _NEGATIVE_NOTE.format(", ".join(negative)) + lines
     text = prompts.fill(
-        _template(template, contradictions),
-        instruction=prompts.enclose("instruction", instruction or prompts.DEFAULT_INSTRUCTION),
+        _template(call.options.get("rubric_template", ""), contradictions),
+        instruction=prompts.enclose("instruction", call.item["instruction"] or prompts.DEFAULT_INSTRUCTION),
         answer=prompts.enclose("answer", answer),
         rubrics=lines,
     )
@@ -72,10 +69,6 @@ def rubric_prompt(
 def rubric_prompt_hash(template: str = "", *, contradictions: bool = False) -> str:
     schema = _schema(["M1"], contradictions)
     return prompts.prompt_hash("rubric", _template(template, contradictions), _NEGATIVE_NOTE, schema)
-
-
-def check_rubric_template(template: str) -> None:
-    prompts.check_template("The rubric judge's prompt", template, ("answer", "rubrics"))
 
 
 def labelled(rubrics: Sequence[RubricInput]) -> list[Rubric]:

@@ -9,13 +9,12 @@ import re
 from functools import lru_cache
 from importlib.metadata import entry_points
 from importlib.util import find_spec
-from modulefinder import ModuleFinder
 from pathlib import Path
 
 from snellen.core.calls import ItemInput, Result, failure
 from snellen.core.chat import Outcome
 from snellen.core.errors import InvalidArgument
-from snellen.core.isolation import Isolated, IsolatedError
+from snellen.core.isolation import Isolated, IsolatedError, source_files
 from snellen.core.stats.score_table import Measure, Ratio
 from snellen.core.text import storable
 from snellen.methods.answering import ANSWER
@@ -26,7 +25,7 @@ from snellen.v1.jobs_pb2 import JobSpec
 from snellen.v1.report_pb2 import Report
 from snellen.v1.results_pb2 import ItemResult
 from snellen.v1.rubrics_pb2 import Item, Revision
-from snellen.v1.scores_pb2 import Explanation, Finding, MethodReport, MetricSpec
+from snellen.v1.scores_pb2 import Explanation, MethodReport, MetricSpec
 
 SECONDS = 60.0  # for one reply
 MOST_SCORES = 32
@@ -62,16 +61,12 @@ def _source_files(function: Isolated) -> list[Path]:
     """Return the function's file, and the files that it imports from beside it or from its own package."""
     place = function.target.rpartition(":")[0]
     if place.endswith(".py"):
-        finder = ModuleFinder([str(Path(place).parent)])
-        finder.run_script(place)
-        files = [module.__file__ for module in finder.modules.values()]  # type: ignore[attr-defined]
-        return sorted(Path(file) for file in files if file)
+        return source_files(Path(place))
     package = find_spec(place.partition(".")[0])
     assert package
     folders = package.submodule_search_locations or ()
-    return sorted(file for folder in folders for file in Path(folder).rglob("*.py")) or [
-        Path(package.origin or "")
-    ]
+    in_folders = sorted(file for folder in folders for file in Path(folder).rglob("*.py"))
+    return in_folders or [Path(package.origin or "")]
 
 
 def _version_of(function: Isolated, files: list[Path]) -> str:
@@ -192,14 +187,8 @@ class ScorerMethod(Method):
 
     def explain(self, result: ItemResult) -> Explanation:
         own = result.scores[self.name]
-        scores = {
-            name.removeprefix("sum "): own.values[name] for name in own.values if name.startswith("sum ")
-        }
-        return Explanation(
-            summary=f"scored {own.score:.0%}",
-            shown=[
-                Finding(label=name, text=f"{value:.0%}", good=value == 1)
-                for name, value in sorted(scores.items())
-            ],
-            filters=["full" if own.score == 1 else "below"],
-        )
+        made = Explanation(summary=f"scored {own.score:.0%}", filters=["full" if own.score == 1 else "below"])
+        for name, value in sorted(own.values.items()):
+            if name.startswith("sum "):
+                made.shown.add(label=name.removeprefix("sum "), text=f"{value:.0%}", good=value == 1)
+        return made

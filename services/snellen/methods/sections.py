@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-from google.protobuf.message import Message
-
 from snellen.methods import protocols
 from snellen.methods.base import Method
 from snellen.methods.documented import copy_counts
@@ -16,16 +14,6 @@ from snellen.v1.scores_pb2 import MethodReport, MetricSpec
 
 # The fields of a stored report that `opened` needs, for a query that reads only some.
 SCORE_FIELDS = ("protocol", "spec", "headline", "scores", "methods", *DOCUMENTED)
-_SECTION_FOR_VENDORS = (
-    "name",
-    "title",
-    "scored",
-    "unscored",
-    "unscored_causes",
-    "metrics",
-    "baseline",
-    "judged",
-)
 
 
 def add_scores(report: Report, metrics: Sequence[MetricSpec], tables: Iterable[MethodTable]) -> None:
@@ -94,22 +82,3 @@ def row_of(report: Report) -> LeaderboardRow:
         gated_score=report.rubric.gated_score if report.HasField("rubric") else None,
         pairwise=report.pairwise if report.HasField("pairwise") else None,
     )
-
-
-def strip_for_vendor(report: Report) -> None:
-    """Keep only what gives away nothing of a hidden benchmark. An incomplete job shows no score."""
-    for name, method in DOCUMENTED.items():
-        keep_only(getattr(report, name), method.fields_for_vendors(complete=report.complete))
-    for section in report.methods:
-        keep_only(section, _SECTION_FOR_VENDORS)
-        if not report.complete:
-            del section.metrics[:]  # a scorer's names could tell which items were scored
-        elif section.name in DOCUMENTED:
-            DOCUMENTED[section.name].describe(report, section)
-
-
-def keep_only(message: Message, names: Iterable[str]) -> None:
-    kept = set(names)
-    for field, _ in message.ListFields():
-        if field.name not in kept:
-            message.ClearField(field.name)

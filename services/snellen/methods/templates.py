@@ -34,7 +34,7 @@ def fill(template: str, columns: Mapping[str, object]) -> str:
             return found[1]
         if plain_name(found[2]) not in by_name:
             raise KeyError(found[2])
-        return _as_text(by_name[plain_name(found[2])])
+        return as_text(by_name[plain_name(found[2])])
 
     return _PLACEHOLDER.sub(replacement, template)
 
@@ -93,7 +93,8 @@ def _without_options(question: str, options: Sequence[str]) -> str:
     return re.sub(rf"(?<!\S){listing}\.?[ \t]*(?:\n|$)", "", question)
 
 
-def _as_text(value: object) -> str:
+def as_text(value: object) -> str:
+    """Return a value of JSON as a person would write it."""
     if value is None:
         return ""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

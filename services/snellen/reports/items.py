@@ -23,6 +23,7 @@ class ItemView:
     unscored: list[str]
     explanations: list[Explanation]
     filters: list[str]  # those of `filters_of` that the answer passes
+    text: str  # what a search reads: the instruction, the answer, and all that the methods show of it
 
 
 def view_of(result: ItemResult) -> ItemView:
@@ -42,13 +43,9 @@ def view_of(result: ItemResult) -> ItemView:
     if result.score_change:
         filters.append("better" if result.score_change > 0 else "worse")
     with_findings = [each for each in explanations if each.shown or each.folded]
-    return ItemView(
-        score=score_of(result),
-        facts=facts,
-        unscored=unscored,
-        explanations=with_findings,
-        filters=filters,
-    )
+    findings = [finding.text for each in with_findings for finding in (*each.shown, *each.folded)]
+    text = "\n".join([result.instruction, result.answer.text, *findings])
+    return ItemView(score_of(result), facts, unscored, with_findings, filters, text)
 
 
 def filters_of(report: Report) -> dict[str, str]:

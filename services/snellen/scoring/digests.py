@@ -40,14 +40,13 @@ class Entry(TypedDict):
     kinds: list[str]
     scores: dict[str, tuple[float | None, str]]  # each method's score and basis, the first method first
     verdicts: dict[str, float]
-    text: str  # the instruction, the answer, and all that the methods show of it
+    text: str
 
 
 def entries_of(results: Sequence[ItemResult]) -> list[Entry]:
     entries = []
     for result in results:
         view = view_of(result)
-        findings = [finding.text for each in view.explanations for finding in (*each.shown, *each.folded)]
         scores = {name: result.scores[name] for name in methods_in(result)}
         entry = Entry(
             sample=result.answer.sample,
@@ -57,7 +56,7 @@ def entries_of(results: Sequence[ItemResult]) -> list[Entry]:
             kinds=view.filters,
             scores={name: (score_of(own), own.basis) for name, own in scores.items()},
             verdicts={f"{zlib.crc32(key.encode()):x}": met for key, met in verdicts_of(result).items()},
-            text="\n".join([result.instruction, result.answer.text, *findings]),
+            text=view.text,
         )
         entries.append(entry)
     return entries

@@ -55,9 +55,8 @@ class Finisher:
             if run.group_id:
                 await _stop_others_if_failed(node, run.id, run.group_id)
             return
-        async with node.database.connect() as connection:
-            await runs.set_horizon(connection, run.id, prefix.length + _lead(prefix.job))
-            node.broker.send(await runs.endpoint_wakes(connection, run.id))
+        await runs.set_horizon(node.database, run.id, prefix.length + _lead(prefix.job))
+        node.broker.send(await runs.endpoint_wakes(node.database, run.id))
         self._prefixes[run.id] = prefix
 
 
@@ -109,9 +108,7 @@ async def _write_report(node: Node, job: Job, drawn: int) -> None:
             summary.add(item)
         else:
             summary.add_unasked(item.input)
-    async with node.database.connect() as connection:
-        job_participants = await participants.of_run(connection, job.id)
-    made = await asyncio.to_thread(summary.report, job_participants, drawn)
+    made = await asyncio.to_thread(summary.report, await participants.of_run(node.database, job.id), drawn)
     if earlier := job.spec.model.answers.job:
         pairs = await checks.shared_verdicts(node, earlier, job.id)
         if agreement := verdict_agreement(pairs):

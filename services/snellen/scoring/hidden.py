@@ -3,8 +3,11 @@
 Only the fields that are listed here are shown, so a field that is added later is withheld until it is.
 """
 
+from collections.abc import Collection
+
+from google.protobuf.message import Message
+
 from snellen.methods.registry import DOCUMENTED
-from snellen.methods.sections import keep_only, strip_for_vendor
 from snellen.methods.tables import DOMAIN
 from snellen.v1.jobs_pb2 import Job
 from snellen.v1.report_pb2 import GATE_VERDICT_INCONCLUSIVE, Gate, Report
@@ -16,6 +19,7 @@ _OF_ANY_REPORT = {
     *("methods", "publication", "incomplete_reasons", *DOCUMENTED),
 }
 _OF_A_COMPLETE_REPORT = _OF_ANY_REPORT | {"headline", "scores", "domains", "slices", "judge_health", "alerts"}
+_OF_A_METHOD = {"name", "title", "scored", "unscored", "unscored_causes", "metrics", "baseline", "judged"}
 _OF_AN_ALERT = {"kind", "message", "count", "checked"}
 _OF_A_GATE = {
     *("verdict", "reason", "metric", "against", "against_model", "value", "against_value", "estimate"),
@@ -26,18 +30,25 @@ _OF_A_GATE = {
 
 
 def strip_gate(gate: Gate) -> None:
-    keep_only(gate, _OF_A_GATE)
+    _keep_only(gate, _OF_A_GATE)
 
 
 def strip_report(report: Report, job: Job) -> None:
     # By failing every other item, an endpoint could single one out, so an incomplete job shows no score.
-    keep_only(report, _OF_A_COMPLETE_REPORT if report.complete else _OF_ANY_REPORT)
+    _keep_only(report, _OF_A_COMPLETE_REPORT if report.complete else _OF_ANY_REPORT)
     by_domain = [each for each in report.slices if each.by == DOMAIN]  # a tag describes a rubric
     report.ClearField("slices")
     report.slices.extend(by_domain)
-    strip_for_vendor(report)
+    for name, method in DOCUMENTED.items():
+        _keep_only(getattr(report, name), method.fields_for_vendors(complete=report.complete))
+    for section in report.methods:
+        _keep_only(section, _OF_A_METHOD)
+        if not report.complete:
+            del section.metrics[:]  # a scorer's names could tell which items were scored
+        elif section.name in DOCUMENTED:
+            DOCUMENTED[section.name].describe(report, section)
     for alert in report.alerts:
-        keep_only(alert, _OF_AN_ALERT)
+        _keep_only(alert, _OF_AN_ALERT)
         report.notes.append(alert.message)
     # The other notes may quote the judge.
     report.notes.extend([*job.warnings, *(note for usage in report.usage for note in usage.notes)])
@@ -48,8 +59,14 @@ def strip_report(report: Report, job: Job) -> None:
         report.ClearField("cost")
         for usage in report.usage:
             if usage.role == "judge":
-                keep_only(usage, {"role", "model"})
+                _keep_only(usage, {"role", "model"})
         if report.HasField("gate"):
             report.gate.CopyFrom(
                 Gate(verdict=GATE_VERDICT_INCONCLUSIVE, reason="The job is incomplete.", lacks_coverage=True)
             )
+
+
+def _keep_only(message: Message, names: Collection[str]) -> None:
+    for field, _ in message.ListFields():
+        if field.name not in names:
+            message.ClearField(field.name)

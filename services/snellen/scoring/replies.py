@@ -11,7 +11,7 @@ from snellen.core.chat import ReplyFacts
 from snellen.core.probe import says_no_image
 from snellen.core.reasoning_tags import holds_control_token, may_hold_reasoning
 from snellen.core.wording import how_many
-from snellen.ledger.participants import Participant
+from snellen.ledger.records import Participant
 from snellen.methods.items import GIVEN
 from snellen.v1.report_pb2 import Latency, Usage
 
@@ -59,7 +59,7 @@ class ReplySummary:
     def usage(self, role: str, participant: Participant) -> Usage:
         """Return the counts and what the role has spent, with a note on all that bears on the scores."""
         used = participant.usage
-        model = participant.settings.model
+        model = participant.model
         usage = Usage(
             role=role,
             model=model.name,
@@ -109,7 +109,7 @@ class ReplySummary:
         return list(filter(None, reasons))
 
     def _notes(self, role: str, participant: Participant) -> list[str]:
-        adaptations = filter(None, map(describe_adaptation, participant.settings.adaptations))
+        adaptations = filter(None, map(describe_adaptation, participant.adaptations))
         notes = [f"The {role}'s endpoint {adaptation}." for adaptation in adaptations]
         if len(self._models) > 1:
             counts = ", ".join(f"{name} {count:,}" for name, count in self._models.most_common())

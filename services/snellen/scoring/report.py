@@ -8,7 +8,7 @@ from snellen.backends.adaptations import WITHOUT
 from snellen.core.calls import ItemInput, Kind, StoredItem
 from snellen.core.probe import DROPS_IMAGES
 from snellen.core.stats.score_table import Terms
-from snellen.ledger.participants import Participant
+from snellen.ledger.records import Participant
 from snellen.methods import protocols
 from snellen.methods.alerts import AlertSummary
 from snellen.methods.answering import ANSWER, BASELINE_ANSWER
@@ -26,7 +26,7 @@ from snellen.scoring.gate import Comparison, withhold
 from snellen.scoring.replies import ReplySummary
 from snellen.scoring.samples import SampledTable
 from snellen.v1.jobs_pb2 import Job
-from snellen.v1.report_pb2 import Report
+from snellen.v1.report_pb2 import AnswerCounts, Report
 from snellen.v1.rubrics_pb2 import Revision
 
 _EXAMPLES = 5
@@ -109,6 +109,7 @@ class JobSummary:
         unmeasured = self._replies["model"].unmeasured("model", spec.min_coverage, blind=blind)
         unmeasured += self._replies["baseline"].unmeasured("baseline", spec.min_coverage)
         predictors = [len(table.predictors()) for table in tables if isinstance(table, SampledTable)]
+        counts = {stage: AnswerCounts(**outcomes) for stage, outcomes in self._outcomes.items()}
         report = Report(
             job=job.id,
             benchmark=spec.benchmark.partition("@")[0],
@@ -119,8 +120,8 @@ class JobSummary:
             coverage=coverage,
             partial=drawn < job.protocol.item_count,
             predicted_from=max(predictors, default=0),
-            answers=self._outcomes[ANSWER.name],
-            baseline_answers=self._outcomes[BASELINE_ANSWER.name] if spec.HasField("baseline") else None,
+            answers=counts.get(ANSWER.name, AnswerCounts()),
+            baseline_answers=counts.get(BASELINE_ANSWER.name),
             protocol=job.protocol,
             spec=spec,
             snellen_version=__version__,
@@ -131,7 +132,7 @@ class JobSummary:
             metadata_keys=sorted(key for key, values in self._metadata.items() if _can_slice(values)),
         )
         protocols.complete(report.protocol, spec, self.tables)
-        if f"{WITHOUT}temperature" in participants["model"].settings.adaptations:
+        if f"{WITHOUT}temperature" in participants["model"].adaptations:
             protocols.drop_temperature(report.protocol)
         add_scores(report, self._metrics, tables)
         slices.add_to(report, self._slices)
@@ -146,7 +147,7 @@ class JobSummary:
     def _add_usage(self, report: Report, participants: Mapping[str, Participant]) -> None:
         roles = [role for role in _PAID_ROLES if role in participants]
         report.usage.extend(self._replies[role].usage(role, participants[role]) for role in roles)
-        paid = [u for u in report.usage if u.requests and not participants[u.role].settings.model.local]
+        paid = [u for u in report.usage if u.requests and not participants[u.role].model.local]
         if paid and all(usage.HasField("cost") for usage in paid):
             report.cost = sum(usage.cost for usage in paid)
         if judge := participants.get("judge"):

@@ -6,15 +6,21 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from snellen.core.chat import Rubric
+from snellen.core.calls import Result
+from snellen.core.chat import Outcome
 from snellen.core.text import AnswerStream, storable, strip_reasoning
 from snellen.core.verdicts import LABELS, Unreadable, parse_label, parse_verdicts
-from snellen.methods.pairwise import pairwise_prompt
+from snellen.methods.base import Call
+from snellen.methods.pairwise import PAIRWISE
 from snellen.methods.rubric_prompt import rubric_prompt
 
 M1, E1 = '{"id": "M1", "evidence": "a cat", "met": true}', '{"id": "E1", "evidence": "", "met": false}'
 WHOLE = f'{{"verdicts": [{M1}, {E1}]}}'
 ALL_MET = WHOLE.replace("false", "true")
+
+
+def call_about(*answers, **item):
+    return Call(item, needs=[Result(Outcome.ANSWERED, text) for text in answers])
 
 
 def met(reply, answer=""):
@@ -123,10 +129,11 @@ tricky = st.lists(st.sampled_from(PIECES) | st.text(max_size=5), max_size=12).ma
 
 @given(tricky)
 def test_an_answer_is_data_in_a_judges_prompt(answer):
-    text = rubric_prompt(f"START{answer}END", [Rubric("M1", "It must\nbe so.")], "Ask {answer}").text
+    rubric = {"text": "It must\nbe so.", "must_right": True, "negative": False}
+    text = rubric_prompt(call_about(f"START{answer}END", instruction="Ask {answer}", rubrics=[rubric])).text
     assert re.findall(r"^[ME]\d+: .*", text, re.MULTILINE) == ["M1: It must be so."]
     assert (text.count("START"), storable(text)) == (1, text)
-    pair = pairwise_prompt("?", answer, "SECOND").text
+    pair = PAIRWISE.kind.render(call_about(answer, "SECOND", instruction="?")).text
     assert (pair.count("[[A>>B]]"), pair.count("SECOND"), "<|im_end|>" in pair) == (1, 1, False)
 
 

@@ -2,9 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from snellen.core.chat import Picture, Prompt
+from snellen.core.calls import Result
+from snellen.core.chat import Outcome, Picture, Prompt, Reply
 from snellen.core.verdicts import Unreadable
-from snellen.methods.accuracy_prompt import read_reading
+from snellen.methods.accuracy_stages import READING
+from snellen.methods.base import Call
 from snellen.methods.plans import input_for
 from snellen.v1.jobs_pb2 import JobSpec
 from snellen.v1.rubrics_pb2 import Item
@@ -63,6 +65,11 @@ def test_each_picture_goes_to_its_first_mark(text, pictures, parts):
 def test_every_picture_is_sent_once_whatever_the_marks(text):
     parts = Prompt(text, (ONE, TWO), marks_images=True).with_pictures(text)
     assert sorted(part.data for part in parts if isinstance(part, Picture)) == [b"1", b"2"]
+
+
+def read_reading(judges_reply, models_reply):
+    call = Call({}, needs=[Result(Outcome.ANSWERED, models_reply)])
+    return READING.kind.read(call, Prompt(""), Reply(judges_reply)).text
 
 
 def test_a_reading_counts_only_with_a_quotation_from_the_reply():
