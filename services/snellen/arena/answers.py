@@ -53,9 +53,8 @@ async def _write(node: Node, answer: Row) -> None:
             if present == saved and loop.time() < save_time + lease / _RENEWALS_PER_LEASE:
                 continue
             try:
-                async with node.database.connect() as connection:
-                    if not await SQL["save_answer"].run(connection, **present, seconds=lease):
-                        break
+                if not await SQL["save_answer"].run(node.database, **present, seconds=lease):
+                    break
                 saved, save_time = present, loop.time()
             except psycopg.OperationalError as error:
                 log.warning("An answer of %s waits for the database: %s", answer["battle"], error)

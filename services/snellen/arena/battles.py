@@ -35,14 +35,8 @@ _WHY_NOT_OPEN = {
 _Change = Callable[[Connection, Row, Any, float], Awaitable[list[Row]]]
 
 
-async def _show(node: Node, who: Principal, battle_id: str) -> pb.Battle:
-    async with node.database.connect() as connection:
-        return views.message(await views.find(connection, who, battle_id))
-
-
 async def create(node: Node, who: Principal, request: pb.CreateBattleRequest) -> pb.Battle:
-    async with node.database.connect() as connection:
-        settings = await admit(connection, who)  # before a stranger's image is decoded
+    settings = await admit(node.database, who)  # before a stranger's image is decoded
     check_text("The question", request.question, limits.QUESTION_CHARS, required=True)
     check_text("`request_id`", request.request_id, limits.ID_CHARS)
     if not request.image:
@@ -81,12 +75,12 @@ async def create(node: Node, who: Principal, request: pb.CreateBattleRequest) ->
             connection, id=battle_id, question=request.question, seconds=node.settings.lease_seconds
         )
     answers.start(node, to_write)
-    return await _show(node, who, battle_id)
+    return views.message(await views.find(node.database, who, battle_id))
 
 
 async def watch(node: Node, who: Principal, request: pb.WatchBattleRequest) -> pb.Battle:
     async def look(time_is_up: bool) -> pb.Battle | None:
-        battle = await _show(node, who, request.battle)
+        battle = views.message(await views.find(node.database, who, request.battle))
         is_news = battle.state != pb.BATTLE_STATE_WRITING or battle.etag != request.etag
         return battle if time_is_up or is_news else None
 
@@ -104,7 +98,7 @@ def _changing(change: _Change) -> Handler:
             if to_write := await change(connection, battle, request, node.settings.lease_seconds):
                 await voters.book_message(connection, voter_of(who))
         answers.start(node, to_write)
-        return await _show(node, who, request.battle)
+        return views.message(await views.find(node.database, who, request.battle))
 
     return handle
 

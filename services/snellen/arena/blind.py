@@ -14,7 +14,7 @@ from snellen.ledger import calls, runs
 from snellen.methods import items, pairs
 from snellen.methods.judge_options import judge_options
 from snellen.methods.results import results_of
-from snellen.platform.database import Connection, Row
+from snellen.platform.database import Connection, Database, Row
 from snellen.platform.principal import Principal
 from snellen.v1 import arena_pb2 as pb
 from snellen.v1.jobs_pb2 import JudgePrompts
@@ -95,30 +95,26 @@ async def judge(node: Node, who: Principal, request: pb.JudgeSampleRequest) -> p
     async with node.database.connect() as connection:
         participant = await models.participant_for(node, connection, who.tenant, "judge", model)
         models.set_options(participant, judge_options([pairs.PAIRWISE], JudgePrompts(), fresh=False))
-        voter = {"voter": participant.options["judge_id"], "browser": "", "is_judge": True}
+        judge_id = participant.options["judge_id"]
+        voter = {"voter": judge_id, "voter_name": participant.model.name, "browser": "", "is_judge": True}
         remaining = await SQL["list_sample"].all(connection, **voter)
     participants = [models.given_participant("model"), models.given_participant("baseline"), participant]
     for start in range(0, len(remaining), _BATCH_SIZE):
         batch = []
-        async with node.database.connect() as connection:
-            for position, row in enumerate(remaining[start : start + _BATCH_SIZE]):
-                if battle := await SQL["get_battle"].first(connection, id=row["id"]):
-                    batch.append(_item_to_judge(position, battle))
+        for position, row in enumerate(remaining[start : start + _BATCH_SIZE]):
+            if battle := await SQL["get_battle"].first(node.database, id=row["id"]):
+                batch.append(_item_to_judge(position, battle))
         run = await run_batch(node, who, participants, batch)
         participant.probed = False
         async with node.database.transaction() as connection:
             for item in await calls.read(connection, run.id, 0, _BATCH_SIZE, _BATCH_SIZE):
                 margin = pairs.mean_margin(results_of(item)[0])
-                cast = {
-                    "battle": item.input["item_id"],
-                    "winner": None if margin is None else winner_by(margin),
-                }
+                winner = None if margin is None else winner_by(margin)
                 await SQL["add_blind_vote"].run(
-                    connection, **cast, **voter, voter_name=participant.model.name
+                    connection, battle=item.input["item_id"], winner=winner, **voter
                 )
             await runs.delete(connection, [run.id])  # it holds a copy of people's words
-    async with node.database.connect() as connection:
-        return await agreement(connection, who, request)
+    return await agreement(node.database, who, request)
 
 
 def _vote_pairs(rows: list[Row]) -> list[tuple[str, str, str]]:
@@ -126,7 +122,7 @@ def _vote_pairs(rows: list[Row]) -> list[tuple[str, str, str]]:
     return [(row["id"], row["original"], row["winner"]) for row in rows if row["winner"]]
 
 
-async def agreement(connection: Connection, who: Principal, _: object) -> pb.Agreement:
+async def agreement(connection: Connection | Database, who: Principal, _: object) -> pb.Agreement:
     """Return how far each expert, each judge, and all experts together agree with the voters."""
     _expert_of(who)
     rows = await SQL["list_blind_votes"].all(connection)

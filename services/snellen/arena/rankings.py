@@ -13,7 +13,7 @@ from snellen.core.messages import copy_of
 from snellen.core.stats import style
 from snellen.core.stats.games import VOTE_MARGINS, Game, Games
 from snellen.formats.ratings.leaderboards import Scores, correlate
-from snellen.formats.ratings.ratings import rate_games
+from snellen.formats.ratings.table import rate_games
 from snellen.platform.database import Row
 from snellen.platform.principal import VOTER, Principal
 from snellen.v1 import arena_pb2 as pb
@@ -42,8 +42,7 @@ class Ranker:
             contenders = await pool.contenders(connection)
         async with self._lock:
             if key not in self._fitted:
-                async with node.database.connect() as connection:
-                    votes = await SQL["all_votes"].all(connection, cap=settings.voter_cap)
+                votes = await SQL["all_votes"].all(node.database, cap=settings.voter_cap)
                 self._fitted[key] = await asyncio.to_thread(_rate, votes, request)
             rankings = copy_of(self._fitted[key])
         if table := await _leaderboard(node, who, benchmark := settings.rubric_benchmark):

@@ -6,7 +6,7 @@ from functools import partial
 
 import psycopg
 
-from snellen.arena import answers, battles, blind, labels, pool, views, voters, votes
+from snellen.arena import answers, battles, blind, labels, pool, views, voters
 from snellen.arena.rankings import Ranker
 from snellen.arena.store import SQL
 from snellen.core.errors import SnellenError
@@ -26,9 +26,9 @@ _HANDLERS: dict[str, Handler] = {
     "StopBattle": battles.stop,
     "RetryBattle": battles.retry,
     "CastVote": battles.cast_vote,
-    "ImportVotes": with_connection(votes.add),
-    "ListVotes": with_connection(votes.list_page),
-    "ListVoters": with_connection(voters.list_page),
+    "ImportVotes": with_connection(voters.import_votes),
+    "ListVotes": with_connection(voters.list_votes),
+    "ListVoters": with_connection(voters.list_voters),
     "ExcludeVoter": with_connection(voters.exclude),
     "DeleteVotes": with_connection(voters.delete),
     "DrawSample": with_connection(blind.draw),
@@ -44,8 +44,7 @@ async def _keep_up(node: Node) -> None:
     while True:
         await asyncio.sleep(_UPKEEP_SECONDS)
         try:
-            async with node.database.connect() as connection:
-                await SQL["sweep_deleted_voters"].run(connection)
+            await SQL["sweep_deleted_voters"].run(node.database)
             async with node.database.transaction() as connection:
                 wakes = await labels.collect_or_start(node, connection)
             node.broker.send(wakes)

@@ -2,7 +2,7 @@
 
 from snellen.core.errors import Unauthenticated
 from snellen.core.messages import from_dict
-from snellen.platform.database import Connection, load_queries
+from snellen.platform.database import Connection, Database, load_queries
 from snellen.platform.principal import Principal
 from snellen.v1.arena_pb2 import ArenaSettings
 
@@ -18,12 +18,12 @@ _DEFAULTS = {
 }
 
 
-async def settings_of(connection: Connection) -> ArenaSettings:
+async def settings_of(connection: Connection | Database) -> ArenaSettings:
     arena = await SQL["get_arena"].one(connection)
     return from_dict(ArenaSettings, _DEFAULTS | arena["settings"])
 
 
-async def admit(connection: Connection, who: Principal) -> ArenaSettings:
+async def admit(connection: Connection | Database, who: Principal) -> ArenaSettings:
     """Return the settings, or raise if the caller has no key and the arena is not open."""
     settings = await settings_of(connection)
     if who.is_visitor and not settings.open:

@@ -4,7 +4,7 @@ from snellen.arena.anonymity import Names
 from snellen.arena.store import SQL, voter_of
 from snellen.core.errors import NotFound
 from snellen.core.messages import digest, to_dict
-from snellen.platform.database import Connection, Row
+from snellen.platform.database import Connection, Database, Row
 from snellen.platform.principal import Principal
 from snellen.v1 import arena_pb2 as pb
 from snellen.v1.rubrics_pb2 import Picture
@@ -22,7 +22,9 @@ def is_own(battle: Row, who: Principal) -> bool:
     return battle["voter"] == voter_of(who) or bool(who.browser and battle["browser"] == who.browser)
 
 
-async def find(connection: Connection, who: Principal, battle_id: str, *, or_sampled: bool = False) -> Row:
+async def find(
+    connection: Connection | Database, who: Principal, battle_id: str, *, or_sampled: bool = False
+) -> Row:
     """Return one of the caller's battles or, with `or_sampled`, one of the blind sample."""
     battle = await SQL["get_battle"].first(connection, id=battle_id)
     if battle and (is_own(battle, who) or (or_sampled and battle["sampled"])):

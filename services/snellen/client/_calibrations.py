@@ -3,16 +3,11 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from snellen.client._base import AnyPath
-from snellen.client._channel import Channel
+from snellen.client._base import AnyPath, Calls
 from snellen.v1 import calibration_pb2 as pb
 
 
-class Calibrations:
-    def __init__(self, channel: Channel) -> None:
-        self._channel = channel
-        self._stub = channel.calibration
-
+class Calibrations(Calls):
     def draw(
         self,
         job: str,
@@ -28,11 +23,13 @@ class Calibrations:
         request = pb.CreateDrawRequest(
             job=job, answers=answers, seed=seed, pairs=pairs, against=against, gate=gate, method=method
         )
-        return self._channel.call(self._stub.CreateDraw, request)
+        return self._call(self._channel.calibration.CreateDraw, request)
 
     def answers(self, draw: str) -> Iterator[pb.DrawnAnswer]:
         """Yield what people are to label, without the judge's verdicts."""
-        for page in self._channel.pages(self._stub.ListDrawnAnswers, pb.ListDrawnAnswersRequest(draw=draw)):
+        for page in self._pages(
+            self._channel.calibration.ListDrawnAnswers, pb.ListDrawnAnswersRequest(draw=draw)
+        ):
             yield from page.answers
 
     def write_sheet(self, draw: pb.Draw, path: AnyPath) -> None:
@@ -43,7 +40,7 @@ class Calibrations:
 
     def progress(self, draw: str) -> pb.DrawProgress:
         """Return how far people have come on the labelling page, and what their labels give so far."""
-        return self._channel.call(self._stub.GetDrawProgress, pb.GetDrawProgressRequest(draw=draw))
+        return self._call(self._channel.calibration.GetDrawProgress, pb.GetDrawProgressRequest(draw=draw))
 
     def create(
         self,
@@ -62,9 +59,11 @@ class Calibrations:
         )
         for sheet in sheets:
             request.labels.extend(read_drawn_labels(Path(sheet)))
-        return self._channel.call(self._stub.CreateCalibration, request)
+        return self._call(self._channel.calibration.CreateCalibration, request)
 
     def list(self, job: str) -> Iterator[pb.Calibration]:
         """Yield a job's calibrations, newest first."""
-        for page in self._channel.pages(self._stub.ListCalibrations, pb.ListCalibrationsRequest(job=job)):
+        for page in self._pages(
+            self._channel.calibration.ListCalibrations, pb.ListCalibrationsRequest(job=job)
+        ):
             yield from page.calibrations

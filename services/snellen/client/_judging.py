@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import TypedDict, TypeVar, Unpack
 
 from google.protobuf.message import Message
 
@@ -22,31 +22,30 @@ _GRACE_SECONDS = 2  # for the server to send what it has when the time is up
 _LEAST_SECONDS = 0.001  # since a timeout of 0 means none
 
 
+class Judging(TypedDict, total=False):
+    """The options that all of these calls take."""
+
+    judge: Model | None
+    benchmark: str
+    judge_prompts: JudgePrompts | None
+    fresh_verdicts: bool
+
+
 class JudgingCalls(Calls):
     def score_answers(
         self,
         answers: Iterable[pb.AnswerToScore],
         *,
-        judge: Model | None = None,
-        benchmark: str = "",
-        judge_prompts: JudgePrompts | None = None,
-        fresh_verdicts: bool = False,
         scorer: str = "",
         coordinates: str = "",
         timeout: float | None = None,
+        **judging: Unpack[Judging],
     ) -> list[pb.AnswerScore]:
         """Return one score per answer, in order. `HasField("score")` is false where it is unscored.
 
         After `timeout` seconds, the answers that have no verdict yet are unscored, with the cause "timeout".
         """
-        settings = pb.ScoreAnswersRequest(
-            judge=judge,
-            benchmark=benchmark,
-            judge_prompts=judge_prompts,
-            fresh_verdicts=fresh_verdicts,
-            scorer=_absolute(scorer),
-            coordinates=coordinates,
-        )
+        settings = pb.ScoreAnswersRequest(scorer=_absolute(scorer), coordinates=coordinates, **judging)
         return [
             score
             for request, deadline in _in_batches(settings, "answers", answers, timeout)
@@ -57,23 +56,13 @@ class JudgingCalls(Calls):
         self,
         answers: Iterable[pb.AnswerToScore],
         *,
-        judge: Model | None = None,
-        benchmark: str = "",
-        judge_prompts: JudgePrompts | None = None,
-        fresh_verdicts: bool = False,
         scorer: str = "",
         coordinates: str = "",
         timeout: float | None = None,
+        **judging: Unpack[Judging],
     ) -> list[pb.AnswerScore]:
         """Do `score_answers` for a training loop. Calls made at once share the judge's cap."""
-        settings = pb.ScoreAnswersRequest(
-            judge=judge,
-            benchmark=benchmark,
-            judge_prompts=judge_prompts,
-            fresh_verdicts=fresh_verdicts,
-            scorer=_absolute(scorer),
-            coordinates=coordinates,
-        )
+        settings = pb.ScoreAnswersRequest(scorer=_absolute(scorer), coordinates=coordinates, **judging)
         method = self._channel.judging.ScoreAnswers
         return [
             score
@@ -85,21 +74,12 @@ class JudgingCalls(Calls):
         self,
         pairs: Iterable[pb.PairToCompare],
         *,
-        judge: Model | None = None,
-        benchmark: str = "",
-        judge_prompts: JudgePrompts | None = None,
-        fresh_verdicts: bool = False,
         orders: int = 2,
         timeout: float | None = None,
+        **judging: Unpack[Judging],
     ) -> list[pb.PairScore]:
         """Return one score per pair, in order. `timeout` works as in `score_answers`."""
-        settings = pb.ComparePairsRequest(
-            judge=judge,
-            benchmark=benchmark,
-            judge_prompts=judge_prompts,
-            fresh_verdicts=fresh_verdicts,
-            orders=orders,
-        )
+        settings = pb.ComparePairsRequest(orders=orders, **judging)
         return [
             score
             for request, deadline in _in_batches(settings, "pairs", pairs, timeout)
@@ -110,16 +90,13 @@ class JudgingCalls(Calls):
         self,
         labels: AnyPath | Iterable[pb.RubricLabel] | Iterable[pb.PairLabel],
         *,
-        judge: Model | None = None,
-        benchmark: str = "",
-        judge_prompts: JudgePrompts | None = None,
-        fresh_verdicts: bool = False,
         orders: int = 2,
         sample: int = 0,
         balanced: bool = False,
         unanimous: bool = False,
         seed: int = 0,
         on_progress: Callable[[int, int], None] | None = None,
+        **judging: Unpack[Judging],
     ) -> pb.JudgeCheck:
         """Measure a judge against people's labels, or a file of them.
 
@@ -128,19 +105,10 @@ class JudgingCalls(Calls):
         from snellen.formats.sheets import judge_checks
         from snellen.formats.sheets.labels import read_labels
 
-        settings = pb.CheckJudgeRequest(
-            judge=judge,
-            benchmark=benchmark,
-            judge_prompts=judge_prompts,
-            fresh_verdicts=fresh_verdicts,
-            orders=orders,
-        )
-        whole = judge_checks.request_of(
-            read_labels(Path(labels)) if isinstance(labels, str | os.PathLike) else labels
-        )
-        whole.MergeFrom(
-            pb.CheckJudgeRequest(sample=sample, balanced=balanced, unanimous=unanimous, seed=seed)
-        )
+        settings = pb.CheckJudgeRequest(orders=orders, **judging)
+        given = read_labels(Path(labels)) if isinstance(labels, str | os.PathLike) else labels
+        whole = pb.CheckJudgeRequest(sample=sample, balanced=balanced, unanimous=unanimous, seed=seed)
+        judge_checks.add_labels(whole, given)
         # A file's images may outweigh one request, so the labels are chosen here and sent in parts.
         calls = judge_checks.plan_calls(whole)
         verdicts: list[pb.LabelVerdict] = []

@@ -30,7 +30,9 @@ Request = pb.ScoreAnswersRequest | pb.ComparePairsRequest
 _TIMED_OUT = Unscored(cause="timeout", detail="No verdict came within the request's timeout.")
 
 
-async def score_answers(node: Node, who: Principal, request: pb.ScoreAnswersRequest) -> list[pb.AnswerScore]:
+async def score_answers(
+    node: Node, who: Principal, request: pb.ScoreAnswersRequest
+) -> pb.ScoreAnswersResponse:
     check_count("`answers`", request.answers, limits.BATCH_SIZE)
     benchmark, stored = await _stored(node, who, request, [each.item_id for each in request.answers])
     spec = JobSpec(scorer=request.scorer, coordinates=request.coordinates)
@@ -45,10 +47,13 @@ async def score_answers(node: Node, who: Principal, request: pb.ScoreAnswersRequ
         except InvalidArgument as error:
             raise InvalidArgument(f"`answers[{position}]`: {error}") from None
         new_items.append(NewItem(position, item, calls_for(item, spec, known)))
-    return [_answer_score(each) for each in await _run(node, who, request, benchmark, new_items)]
+    results = await _run(node, who, request, benchmark, new_items)
+    return pb.ScoreAnswersResponse(scores=map(_answer_score, results))
 
 
-async def compare_pairs(node: Node, who: Principal, request: pb.ComparePairsRequest) -> list[pb.PairScore]:
+async def compare_pairs(
+    node: Node, who: Principal, request: pb.ComparePairsRequest
+) -> pb.ComparePairsResponse:
     check_count("`pairs`", request.pairs, limits.BATCH_SIZE)
     check_range("`orders`", request.orders, 0, 2)
     benchmark, stored = await _stored(node, who, request, [each.item_id for each in request.pairs])
@@ -62,7 +67,8 @@ async def compare_pairs(node: Node, who: Principal, request: pb.ComparePairsRequ
         except InvalidArgument as error:
             raise InvalidArgument(f"`pairs[{position}]`: {error}") from None
         new_items.append(NewItem(position, item, planned))
-    return [_pair_score(each) for each in await _run(node, who, request, benchmark, new_items)]
+    results = await _run(node, who, request, benchmark, new_items)
+    return pb.ComparePairsResponse(scores=map(_pair_score, results))
 
 
 def _given(text: str) -> Result:

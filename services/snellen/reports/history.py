@@ -1,7 +1,7 @@
 """A history as tables of text, and as the charts of a page."""
 
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 from snellen.reports.layout import Section, estimate
 from snellen.v1 import history_pb2 as pb
@@ -11,8 +11,7 @@ _PLOT_CHARS = 20
 _MARGIN = 0.01  # between the widest interval and the end of the scale
 
 
-@dataclass(frozen=True, slots=True)
-class Point:
+class Point(NamedTuple):
     """A checkpoint's place in a chart, in percent from the left and from the top."""
 
     checkpoint: pb.Checkpoint
@@ -24,15 +23,11 @@ class Point:
     trend: str
 
 
-@dataclass(frozen=True, slots=True)
-class Chart:
+class Chart(NamedTuple):
     section: Section
     points: list[Point]
+    lines: list[tuple[Point, Point]]
     ticks: list[tuple[str, float]]  # each label with its height
-
-    @property
-    def lines(self) -> list[tuple[Point, Point]]:
-        return list(pairwise(self.points))
 
 
 def section_of(series: pb.HistorySeries, *, with_plot: bool = False) -> Section:
@@ -50,11 +45,8 @@ def section_of(series: pb.HistorySeries, *, with_plot: bool = False) -> Section:
         row = [_name(each), estimate(each, "score", metric.form)]
         if with_plot:
             row.append(_plot(each, low, high))
-        change = (
-            f"{each.difference.value * (1 if metric.parts else 100):+.1f}"
-            if each.HasField("difference")
-            else ""
-        )
+        points = each.difference.value * (1 if metric.parts else 100)
+        change = f"{points:+.1f}" if each.HasField("difference") else ""
         section.rows.append([*row, f"{_TREND_WORDS.get(each.trend, '')} {change}".strip()])
     return section
 
@@ -82,7 +74,7 @@ def chart_of(series: pb.HistorySeries) -> Chart:
     section.columns["Public"] = False
     for row, each in zip(section.rows, series.checkpoints, strict=True):
         row.append("yes" if each.published else "no")
-    return Chart(section, points, ticks)
+    return Chart(section, points, list(pairwise(points)), ticks)
 
 
 def _name(checkpoint: pb.Checkpoint) -> str:

@@ -9,12 +9,12 @@ from snellen.core.checks import check_count, check_range
 from snellen.core.errors import FailedPrecondition
 from snellen.core.grouping import grouped
 from snellen.core.stats import correlation
-from snellen.core.stats.benchmark_checks import SHARES, Judged, Verdicts
 from snellen.formats.ratings.leaderboards import Scores, correlate
 from snellen.methods.estimates import set_metric
 from snellen.platform.principal import Principal
 from snellen.scoring import ranked_jobs, store
 from snellen.scoring.ranked_jobs import RankedJob
+from snellen.scoring.verdict_table import SHARES, Judged, Verdicts
 from snellen.v1 import leaderboard_pb2 as pb
 from snellen.v1.jobs_pb2 import Job
 from snellen.v1.rubrics_pb2 import POLARITY_NEGATIVE, RUBRIC_KIND_MUST_RIGHT, VISIBILITY_HIDDEN, Rubric
@@ -95,19 +95,15 @@ def _name_in(ratings_by_name: Mapping[str, float], job: Job) -> str:
 def _compare_judges(made: pb.BenchmarkCheck, entries: Sequence[RankedJob]) -> None:
     jobs = {entry.job.id: entry.job for entry in entries}
     for entry in entries:
-        job = entry.job
+        job, agreement = entry.job, entry.summary.agreement
         earlier = jobs.get(job.spec.model.answers.job)
-        if (
-            earlier
-            and earlier.protocol.judge_id != job.protocol.judge_id
-            and entry.summary.agreement.verdicts
-        ):
+        if earlier and earlier.protocol.judge_id != job.protocol.judge_id and agreement.verdicts:
             made.judge_agreement.add(
                 job=job.id,
                 judge=job.protocol.judge,
                 reference_job=earlier.id,
                 reference_judge=earlier.protocol.judge,
-                agreement=entry.summary.agreement,
+                agreement=agreement,
             )
     if not made.judge_agreement:
         made.notes.append(
@@ -122,10 +118,9 @@ def _check_rubrics(
     if not verdicts.rubrics:
         made.notes.append("The checks of rubrics need items whose rubrics were scored for all the models.")
         return
-    made.stability.extend(pb.RubricStability(**verdicts.stability(share)._asdict()) for share in SHARES)
+    made.stability.extend(map(verdicts.stability, SHARES))
     if fit := verdicts.gate_fit():
-        r_squared, made.gate_fit.slope, made.gate_fit.intercept = fit
-        set_metric(made.gate_fit, "r_squared", r_squared)
+        made.gate_fit.CopyFrom(fit)
     else:
         made.notes.append(
             "The fit of Easy-Wrong accuracy to the gate pass rate needs three models that differ."
@@ -148,16 +143,12 @@ async def shared_verdicts(node: Node, reference: str, job_id: str) -> list[tuple
     """Return two jobs' verdicts on each rubric that reads the same in both, as (item, reference, other)."""
 
     async def verdicts_of(job_id: str) -> dict[tuple[str, int, str, bool], bool]:
-        return {
-            (
-                each.answer.item_id,
-                each.answer.sample,
-                v.rubric.text,
-                v.rubric.polarity == POLARITY_NEGATIVE,
-            ): v.met
-            async for each in store.all_results(node, job_id)
-            for v in each.verdicts
-        }
+        met = {}
+        async for result in store.all_results(node, job_id):
+            for verdict in result.verdicts:
+                wording = verdict.rubric.text, verdict.rubric.polarity == POLARITY_NEGATIVE
+                met[result.answer.item_id, result.answer.sample, *wording] = verdict.met
+        return met
 
     earlier = await verdicts_of(reference)
     return [(key[0], earlier[key], met) for key, met in (await verdicts_of(job_id)).items() if key in earlier]

@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 from collections.abc import AsyncIterator, Sequence
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from snellen.core.errors import InvalidArgument
 from snellen.core.grouping import grouped
@@ -22,31 +22,23 @@ _ITEMS_AT_ONCE = 250
 ByItem = dict[str, list[ItemResult]]
 
 
-class FinishedJob(Protocol):
-    report: Report
-    hidden: bool  # whether it is on a hidden benchmark
-    key: str  # the same only for the same results
-
-    def pages(self, digest: Digest[T]) -> AsyncIterator[dict[str, T]]:
-        """Yield the digests of all its items by id, some at a time."""
-
-    async def read(self, item_ids: Sequence[str]) -> ByItem:
-        """Return the results of these items, which it must have."""
-
-
 class StoredJob:
+    """`ExportedJob` has the same members."""
+
     def __init__(self, node: Node, job: Job, report: Report, drawn: int) -> None:
         self.report = report
-        self.hidden = job.hidden
-        self.key = job.id
+        self.hidden = job.hidden  # whether it is on a hidden benchmark
+        self.key = job.id  # the same only for the same results
         self._database = node.database
         self._job = job
         self._drawn = drawn
 
     def pages(self, digest: Digest[T]) -> AsyncIterator[dict[str, T]]:
+        """Yield the digests of all its items by id, some at a time."""
         return digests.pages(self._database, self._job, self._drawn, digest)
 
     async def read(self, item_ids: Sequence[str]) -> ByItem:
+        """Return the results of these items, which it must have."""
         async with self._database.connect() as connection:
             items = await calls.read_items(connection, self._job.id, list(item_ids))
         return {item_id: results_of(item) for item_id, item in items.items()}
@@ -67,6 +59,9 @@ class ExportedJob:
 
     async def read(self, item_ids: Sequence[str]) -> ByItem:
         return {item_id: self._by_item[item_id] for item_id in item_ids}
+
+
+FinishedJob = StoredJob | ExportedJob
 
 
 async def open_job(node: Node, tenant: str, field: str, reference: str, file: bytes) -> FinishedJob:

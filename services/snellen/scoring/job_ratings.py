@@ -8,7 +8,7 @@ from snellen.core.errors import FailedPrecondition, InvalidArgument
 from snellen.core.names import clean_name, folded_name
 from snellen.core.stats import style
 from snellen.core.stats.games import VOTE_MARGINS, Game, Games
-from snellen.formats.ratings.ratings import rate_games
+from snellen.formats.ratings.table import rate_games
 from snellen.platform.principal import Principal
 from snellen.scoring import store
 from snellen.v1.jobs_pb2 import Job
@@ -83,9 +83,8 @@ def _rate_votes(request: RateModelsRequest) -> Ratings:
 
 def _game(vote: RatingVote, place: str) -> Game:
     if (margin := VOTE_MARGINS.get(vote.winner)) is None:
-        raise InvalidArgument(
-            f"{place}: unknown winner {vote.winner[:80]!r}. Use one of: {', '.join(VOTE_MARGINS)}."
-        )
+        known = ", ".join(VOTE_MARGINS)
+        raise InvalidArgument(f"{place}: unknown winner {vote.winner[:80]!r}. Use one of: {known}.")
     if vote.much_better and not margin:
         raise InvalidArgument(f"{place}: a tie cannot be much_better.")
     a, b = folded_name(vote.model_a), folded_name(vote.model_b)

@@ -88,8 +88,7 @@ async def listed(node: Node, tenant: str, benchmark: str, wanted: Callable[[Job]
     jobs = []
     successors = set()
     async for page in node.peers.pages(node.peers.jobs.ListJobs, request, tenant):
-        async with node.database.connect() as connection:
-            rows = await SQL["get_ranked_protocols"].all(connection, ids=[job.id for job in page.jobs])
+        rows = await SQL["get_ranked_protocols"].all(node.database, ids=[job.id for job in page.jobs])
         ranked = {row["job_id"]: row["protocol"] for row in rows}
         for job in (job for job in page.jobs if job.id in ranked):
             if job.parent_job:
@@ -102,8 +101,7 @@ async def listed(node: Node, tenant: str, benchmark: str, wanted: Callable[[Job]
 
 
 async def with_scores(node: Node, jobs: Sequence[Job]) -> list[RankedJob]:
-    async with node.database.connect() as connection:
-        rows = await SQL["get_ranked"].all(connection, ids=[job.id for job in jobs], fields=SUMMARY_FIELDS)
+    rows = await SQL["get_ranked"].all(node.database, ids=[job.id for job in jobs], fields=SUMMARY_FIELDS)
     by_id = {row["job_id"]: row for row in rows}
     return [RankedJob.from_row(job, by_id[job.id]) for job in jobs if job.id in by_id]
 

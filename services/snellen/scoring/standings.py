@@ -22,8 +22,7 @@ async def standing_of(node: Node, job: Job, report: Report) -> Standing | None:
     # Read before the jobs themselves, so that a fit is never older than its etag.
     etag = (await node.peers.ask(node.peers.jobs.ListJobs, listing, job.tenant)).etag
     key = {"tenant": job.tenant, "protocol_id": report.protocol.id, "jobs_etag": f"{etag} {anchor}"}
-    async with node.database.connect() as connection:
-        row = await SQL["get_standing"].first(connection, job_id=job.id, **key)
+    row = await SQL["get_standing"].first(node.database, job_id=job.id, **key)
     if row and row["known"]:
         return from_dict(Standing, row["standing"]) if row["standing"] else None
 
@@ -39,8 +38,7 @@ async def standing_of(node: Node, job: Job, report: Report) -> Standing | None:
     if not has_row.extra - {anchor}:
         kept = dict.fromkeys([job.id, *(each.job.id for each in fitted)])
         kept |= {job_id: to_dict(standing) for job_id, standing in standings.items()}
-        async with node.database.connect() as connection:
-            await SQL["put_standings"].run(connection, standings=Jsonb(kept), **key)
+        await SQL["put_standings"].run(node.database, standings=Jsonb(kept), **key)
     return standings.get(job.id)
 
 

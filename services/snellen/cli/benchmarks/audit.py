@@ -1,6 +1,7 @@
 """`snellen benchmark audit` and `snellen benchmark trim`."""
 
 import re
+from collections import defaultdict
 from typing import Annotated
 
 import typer
@@ -16,8 +17,11 @@ from snellen.cli.flags.option_sets import option_fields, with_options
 from snellen.cli.jobs import progress
 from snellen.core.errors import InvalidArgument
 from snellen.core.wording import how_many
-from snellen.reports.audits import audit_sections
+from snellen.methods import controls
+from snellen.reports.layout import Section, estimate
+from snellen.v1.audits_pb2 import BenchmarkAudit
 
+_SHOWN = 15
 _AUDIT_ID = re.compile(r"audit-[0-9a-f]{12}")
 # The options of `eval` that make a protocol, since a floor holds for one protocol only.
 _OPTIONS = (
@@ -63,7 +67,8 @@ def audit(
             output.say(f"To go on with the whole audit: snellen benchmark audit {started.audit}")
             raise
         found = client.get_audit(started.audit)
-    output.show(found, json, lambda: tables.print_sections(audit_sections(found)))
+    sections = [_scores(found), _items(found), _rubrics(found), Section("Notes", list(found.notes))]
+    output.show(found, json, lambda: tables.print_sections(sections))
     if not found.complete:
         raise typer.Exit(Exit.INCONCLUSIVE)
     if any(control.passed_item_count or control.passed_rubric_count for control in found.controls.values()):
@@ -87,3 +92,52 @@ def trim(
         written = client.trim_benchmark(audit_id, controls=control or (), name=name)
     removed = f"{how_many(written.removed_items, 'item')} and {how_many(written.removed_rubrics, 'rubric')}"
     output.show(written, json, lambda: print(f"Wrote {written.benchmark}, without {removed}."))
+
+
+def _names(audit: BenchmarkAudit) -> list[str]:
+    return [name for name in controls.TITLES if name in audit.controls]
+
+
+def _scores(audit: BenchmarkAudit) -> Section:
+    name, _, revision = audit.benchmark.partition("@")
+    judged = f", judged by {audit.protocol.judge}" if audit.protocol.judge else ""
+    section = Section(f"Audit of {name}@{revision[:12]}", [f"{audit.protocol.item_count:,} items{judged}."])
+    if audit.floor_control:
+        section.lines.append(
+            f"The floor is {estimate(audit, 'floor', audit.metric_spec.form)}: "
+            f"the score of {controls.TITLES[audit.floor_control]}."
+        )
+    title = audit.metric_spec.title or "Score"
+    form = audit.metric_spec.form or ".1%"
+    section.columns = {"Control": False, title: True, "Items": True, "Rubrics": True, "Job": False}
+    for name in _names(audit):
+        control = audit.controls[name]
+        counts = [f"{control.passed_item_count:,}", f"{control.passed_rubric_count:,}"]
+        section.rows.append([name, estimate(control, "score", form), *counts, control.job])
+    return section
+
+
+def _items(audit: BenchmarkAudit) -> Section:
+    passes: dict[str, list[str]] = defaultdict(list)
+    for name in _names(audit):
+        for item in audit.controls[name].passed_items:
+            passes[item.item_id].append(f"{name} {item.score:.0%}")
+    rows = [[item_id, ", ".join(scores)] for item_id, scores in passes.items()]
+    return _first_rows("Items that controls score on", {"Item": False, "Scores": False}, rows)
+
+
+def _rubrics(audit: BenchmarkAudit) -> Section:
+    passes: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+    for name in _names(audit):
+        for rubric in audit.controls[name].passed_rubrics:
+            passes[rubric.item_id, rubric.rubric_id, rubric.text].append(name)
+    every = len(audit.controls)
+    rows = [[*key, "all" if len(names) == every else ", ".join(names)] for key, names in passes.items()]
+    return _first_rows(
+        "Rubrics that controls pass", dict.fromkeys(("Item", "Id", "Rubric", "By"), False), rows
+    )
+
+
+def _first_rows(title: str, columns: dict[str, bool], rows: list[list[str]]) -> Section:
+    lines = [f"These are the first {_SHOWN}. The JSON has more."] if len(rows) > _SHOWN else []
+    return Section(title, lines, columns, rows[:_SHOWN])

@@ -13,7 +13,6 @@ from snellen.cli.common.exits import Exit
 from snellen.cli.common.tables import print_sections
 from snellen.cli.flags import options
 from snellen.cli.flags.model_flags import ModelFlags, judge_prompts, with_model_flags
-from snellen.cli.flags.options import positive
 from snellen.cli.jobs.progress import gate_exit
 from snellen.client import Client
 from snellen.core.errors import InvalidArgument
@@ -37,9 +36,7 @@ def check(
     benchmark: Annotated[
         str, typer.Option(metavar="NAME|FILE", help="For votes that name items, and for its default judge.")
     ] = "",
-    sample: Annotated[
-        int | None, typer.Option(callback=positive, metavar="N", help="Use N labels, at random.")
-    ] = None,
+    sample: Annotated[int | None, options.count("Use N labels, at random.")] = None,
     balanced: Annotated[bool, typer.Option("--balanced", help="Use as many met labels as not met.")] = False,
     unanimous: Annotated[
         bool, typer.Option("--unanimous", help="Use only labels that all people agree on.")
@@ -83,15 +80,9 @@ def sample(
     file: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="A CSV file.")] = Path(
         "labels.csv"
     ),
-    answers: Annotated[
-        int | None,
-        typer.Option(callback=positive, metavar="N", help="Draw N whole answers, for `judge calibrate`."),
-    ] = None,
+    answers: Annotated[int | None, options.count("Draw N whole answers, for `judge calibrate`.")] = None,
     size: Annotated[
-        int | None,
-        typer.Option(
-            callback=positive, metavar="N", help="Or N single verdicts, for `judge check`. [default: 100]"
-        ),
+        int | None, options.count("Or N single verdicts, for `judge check`. [default: 100]")
     ] = None,
     pairs: Annotated[
         bool, typer.Option("--pairs", help="Pairwise games, in place of rubric verdicts.")

@@ -9,7 +9,7 @@ from snellen.cli.common import output
 from snellen.cli.flags.options import Json
 from snellen.core.errors import InvalidArgument
 from snellen.core.names import folded_name
-from snellen.formats.ratings.ratings import rate_games
+from snellen.formats.ratings.table import rate_games
 from snellen.formats.ratings.votes import Votes, read_styles
 from snellen.v1.ratings_pb2 import RateModelsRequest
 

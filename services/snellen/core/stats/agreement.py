@@ -1,7 +1,7 @@
 """How far a judge agrees with reference labels, with intervals clustered by what the labels are about."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,8 +10,7 @@ from snellen.core.stats.intervals import SIGNED, Clusters, Metric, Sample, ratio
 VOTES = ("model_a", "model_b", "tie", "tie (bothbad)")
 
 
-@dataclass(frozen=True)
-class Agreement:
+class Agreement(NamedTuple):
     labels: int
     accuracy: Metric
     # Cohen's. None where both sides always give the one same label.

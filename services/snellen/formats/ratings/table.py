@@ -1,11 +1,15 @@
-"""Fits one table of ratings to games: votes, or a judge's verdicts."""
+"""Fits ratings to games: votes, or a judge's verdicts. `snellen rate` runs it with no database."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from snellen.core import limits
+from snellen.core.errors import InvalidArgument
+from snellen.core.names import case_warnings
 from snellen.core.stats import bradley_terry, sandwich, style
 from snellen.core.stats.elo import ANCHOR_ELO, place, to_chance
 from snellen.core.stats.games import Games
@@ -33,6 +37,64 @@ class _Record(NamedTuple):
     questions: int
     # Set if it only ever met the baseline, so that it gets the very numbers that a job's report would.
     direct: PairwiseMetrics | None
+
+
+def rate_games(
+    games: Games,
+    asked: pb.RateModelsRequest,
+    *,
+    styles: style.Styles | None = None,
+    contrasts: Floats | None = None,
+    unreadable: int = 0,
+    notes: Sequence[str] = (),
+) -> pb.Ratings:
+    """Rate games with the options that are `asked`. `unreadable` and `notes` are the source's own.
+
+    Style is controlled for by the answers' `styles`, or by `contrasts` if no model played itself.
+    """
+    against_self = games.model_a == games.model_b
+    if self_games := int(against_self.sum()):
+        games = games.take(~against_self)
+    if not len(games):
+        left_out = f" ({unreadable:,} had no verdict, and {self_games:,} set a model against itself)"
+        raise InvalidArgument(f"There are no games to rate{left_out if unreadable or self_games else ''}.")
+    models = games.players[0]
+    if len(models) > limits.RATED_MODELS:
+        raise InvalidArgument(f"There are {len(models):,} models, over the limit of {limits.RATED_MODELS:,}.")
+    if asked.baseline and asked.baseline not in models:
+        near = ", ".join(get_close_matches(asked.baseline, models, cutoff=0))
+        raise InvalidArgument(f"The baseline {asked.baseline!r} has no games. The nearest names: {near}.")
+
+    contrasts = contrasts if styles is None else style.contrasts(games, styles)
+    categories = games.used(games.category) if games.category.any() else {"": 0}
+    table = table_of(games, asked.baseline, contrasts, matrices=asked.matrices)
+    table.unreadable_games = unreadable
+    table.self_games = self_games
+    table.notes.extend([*notes, *case_warnings("models", models), *case_warnings("categories", categories)])
+    if table.groups > 1:
+        table.notes.append(
+            f"The models form {table.groups:,} groups that never met. "
+            "Ratings can be compared only within a group."
+        )
+    if asked.online:
+        _add_online_elo(table, games)
+    if asked.by_category:
+        _add_categories(table, games, categories, contrasts)
+    return table
+
+
+def _add_categories(table: pb.Ratings, games: Games, names: dict[str, int], contrasts: Floats | None) -> None:
+    if len(names) > limits.DOMAINS:
+        raise InvalidArgument(f"There are {len(names):,} categories, over the limit of {limits.DOMAINS:,}.")
+    for name, number in names.items():
+        rows = games.category == number
+        if name:
+            own = table_of(games.take(rows), table.baseline, None if contrasts is None else contrasts[rows])
+            table.categories.add(category=name, ratings=own.ratings, baseline=own.baseline, games=own.games)
+        else:
+            table.notes.append(
+                f"Games with no category, which count in the overall ratings only: {rows.sum():,}."
+            )
 
 
 def table_of(games: Games, baseline: str, contrasts: Floats | None, *, matrices: bool = False) -> pb.Ratings:
@@ -119,7 +181,7 @@ def _add_matchups(table: pb.Ratings, outcomes: Ints) -> None:
         )
 
 
-def add_online_elo(table: pb.Ratings, games: Games) -> None:
+def _add_online_elo(table: pb.Ratings, games: Games) -> None:
     """Apply chess's running update in the games' order. All start at 1000, and the baseline ends there."""
     models, first, second = games.players
     elo = [ANCHOR_ELO] * len(models)

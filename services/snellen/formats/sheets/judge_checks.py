@@ -15,14 +15,12 @@ _RUBRICS_PER_CALL = 16  # about as many as in a job's call
 Call = list[int]  # the places, in the request, of the labels that the judge is asked about at once
 
 
-def request_of(labels: Iterable[pb.RubricLabel | pb.PairLabel]) -> pb.CheckJudgeRequest:
-    request = pb.CheckJudgeRequest()
+def add_labels(request: pb.CheckJudgeRequest, labels: Iterable[pb.RubricLabel | pb.PairLabel]) -> None:
     for label in labels:
         if isinstance(label, pb.PairLabel):
             request.pair_labels.append(label)
         else:
             request.rubric_labels.append(label)
-    return request
 
 
 def plan_calls(request: pb.CheckJudgeRequest) -> list[Call]:
@@ -33,7 +31,13 @@ def plan_calls(request: pb.CheckJudgeRequest) -> list[Call]:
         voted = [place for place, label in enumerate(request.pair_labels) if label.winner]
         calls = [[place] for place in _draw(voted, request.sample or None, rng)]
     else:
-        calls = _group_by_answer(request.rubric_labels, _choose_rubric_labels(request, rng))
+        labels = request.rubric_labels
+        chosen = _choose_rubric_labels(request, rng)
+        calls = [
+            places[start : start + _RUBRICS_PER_CALL]
+            for places in grouped(chosen, lambda n: (labels[n].instruction, labels[n].answer)).values()
+            for start in range(0, len(places), _RUBRICS_PER_CALL)
+        ]
     if not calls:
         raise InvalidArgument("No label is left to check: they are blank, split, or all of one kind.")
     return calls
@@ -43,8 +47,10 @@ def summarise(request: pb.CheckJudgeRequest, verdicts: Sequence[pb.LabelVerdict]
     """Count how far the judge's verdicts agree with the request's labels."""
     scored = [verdict for verdict in verdicts if not verdict.HasField("unscored")]
     unscored = [verdict.unscored for verdict in verdicts if verdict.HasField("unscored")]
-    if request.pair_labels:
-        check = _summarise_pairs(request.pair_labels, scored)
+    if pairs := request.pair_labels:
+        clusters = [label.item_id or f"label {place}" for place, label in enumerate(pairs)]
+        check = vote_check([(clusters[each.label], pairs[each.label].winner, each.winner) for each in scored])
+        check.blank = sum(1 for label in pairs if not label.winner)
     else:
         check = _summarise_rubrics(request.rubric_labels, scored)
     check.unscored = len(unscored)
@@ -93,15 +99,6 @@ def _draw(places: list[int], size: int | None, rng: random.Random) -> list[int]:
     return rng.sample(places, size)
 
 
-def _group_by_answer(labels: Sequence[pb.RubricLabel], chosen: list[int]) -> list[Call]:
-    by_answer = grouped(chosen, lambda place: (labels[place].instruction, labels[place].answer))
-    return [
-        places[start : start + _RUBRICS_PER_CALL]
-        for places in by_answer.values()
-        for start in range(0, len(places), _RUBRICS_PER_CALL)
-    ]
-
-
 def _summarise_rubrics(labels: Sequence[pb.RubricLabel], scored: Sequence[pb.LabelVerdict]) -> pb.JudgeCheck:
     pairs = [(labels[verdict.label], verdict.met) for verdict in scored]
     compared = [(label.id or label.answer, bool(_majority(label)), met) for label, met in pairs]
@@ -111,10 +108,3 @@ def _summarise_rubrics(labels: Sequence[pb.RubricLabel], scored: Sequence[pb.Lab
         split=sum(1 for label in labels if label.votes and _majority(label) is None),
         rubric=verdict_agreement(compared),
     )
-
-
-def _summarise_pairs(labels: Sequence[pb.PairLabel], scored: Sequence[pb.LabelVerdict]) -> pb.JudgeCheck:
-    pairs = [(labels[verdict.label], verdict) for verdict in scored]
-    check = vote_check([(label.item_id or f"label {v.label}", label.winner, v.winner) for label, v in pairs])
-    check.blank = sum(1 for label in labels if not label.winner)
-    return check

@@ -37,7 +37,7 @@ _ANSWER = ("answer", "prediction", "output", "response", "text")
 _MET = ("met", "votes", "label", "verdict")
 _COLUMNS = ("label_id", "rubric", "rubrics", "answer_a", "answer_b", "winner")
 _LABEL_ID = re.compile(r"(draw-[0-9a-f]{1,32})/([0-9]{1,9})/([0-9]{1,9})")
-T = TypeVar("T")
+T = TypeVar("T", bound=Label | RubricLabel | PairLabel)
 
 
 def rows_to_label(answer: DrawnAnswer, draw: str = "") -> list[dict[str, str]]:
@@ -91,7 +91,7 @@ def read_drawn_labels(path: Path) -> list[Label]:
             label.MergeFrom(Label(draw=parts[1], number=int(parts[2]), question=int(parts[3])))
             yield label
 
-    return _read(path, labels_in, is_filled=bool)
+    return _read(path, labels_in)
 
 
 def read_labels(path: Path, *, uploaded: bool = False) -> list[RubricLabel | PairLabel]:
@@ -103,12 +103,12 @@ def read_labels(path: Path, *, uploaded: bool = False) -> list[RubricLabel | Pai
         else:
             yield from _rubric_labels(row.cells)
 
-    return _read(path, labels_in, is_filled=lambda label: bool(label.ByteSize()))
+    return _read(path, labels_in)
 
 
-def _read(path: Path, labels_in: Callable[[Row], Iterator[T]], is_filled: Callable[[T], bool]) -> list[T]:
+def _read(path: Path, labels_in: Callable[[Row], Iterator[T]]) -> list[T]:
     labels = list(read_sheet(path, (*_COLUMNS, *_MET, *_ANSWER, *ID, *INSTRUCTION, *IMAGE), labels_in))
-    if not any(map(is_filled, labels)):
+    if not any(label.ByteSize() for label in labels):
         raise InvalidArgument(f"{path.name}: there are no labels in it; fill in the met or winner column")
     return labels
 

@@ -38,7 +38,7 @@ async def _check_form(visit: Visit, check: JudgeCheck | None = None) -> web.Resp
     return visit.show("check_judge", endpoints=await endpoint_names(visit), check=check, sections=sections)
 
 
-def _read_labels(data: bytes) -> CheckJudgeRequest:
+def _add_labels(request: CheckJudgeRequest, data: bytes) -> None:
     if not data:
         raise InvalidArgument("Choose a file of labels.")
     if data.startswith(_COMPRESSED):
@@ -47,11 +47,11 @@ def _read_labels(data: bytes) -> CheckJudgeRequest:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / ("labels.json" if is_json else "labels.csv")
         path.write_bytes(data)
-        return judge_checks.request_of(read_labels(path, uploaded=True))
+        judge_checks.add_labels(request, read_labels(path, uploaded=True))
 
 
 @page("POST /check-judge", errors_on=_check_form)
 async def _check(visit: Visit) -> web.Response:
-    request = await asyncio.to_thread(_read_labels, visit.form.file("labels"))
-    request.MergeFrom(visit.read(CheckJudgeRequest, judge=read_model(visit, "judge")))
+    request = visit.read(CheckJudgeRequest, judge=read_model(visit, "judge"))
+    await asyncio.to_thread(_add_labels, request, visit.form.file("labels"))
     return await _check_form(visit, (await visit.call(request, CheckJudgeResponse)).check)

@@ -24,6 +24,9 @@ _PAIR_CHOICES = [
     ("-1", "B is better", "4"),
     ("-2", "B is much better", "5"),
 ]
+# The field of a label that each choice sets. An empty choice sets none.
+_VALUES: dict[str, dict[str, Any]] = {"": {}, "yes": {"met": True}, "no": {"met": False}}
+_VALUES |= {value: {"margin": int(value)} for value, _, _ in _PAIR_CHOICES}
 
 
 @page("GET /jobs/{job}/draws")
@@ -112,11 +115,6 @@ def _choice_of(label: pb.Label) -> str:
 
 
 def _value_of(choice: str) -> dict[str, Any]:
-    """Return the field of a label that a form's choice sets. An empty choice sets none."""
-    if choice in ("yes", "no"):
-        return {"met": choice == "yes"}
-    if any(choice == value for value, _, _ in _PAIR_CHOICES):
-        return {"margin": int(choice)}
-    if choice:
+    if choice not in _VALUES:
         raise InvalidArgument("The form is damaged.")
-    return {}
+    return _VALUES[choice]

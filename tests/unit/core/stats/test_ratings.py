@@ -8,7 +8,7 @@ from scipy import optimize, special
 
 from snellen.core.stats.games import Game, Games
 from snellen.core.stats.standing import standings
-from snellen.formats.ratings.ratings import rate_games
+from snellen.formats.ratings.table import rate_games
 from snellen.v1.ratings_pb2 import RateModelsRequest
 
 SCALE = 400 / np.log(10)

@@ -5,12 +5,15 @@ Each uses only the items that every job scored, so that the jobs are compared on
 
 from collections import Counter
 from collections.abc import Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 
 from snellen.core.stats.correlation import pearson, spearman
 from snellen.core.stats.intervals import Floats, Metric
+from snellen.methods.estimates import metric_message
+from snellen.v1.leaderboard_pb2 import GateFit, RubricStability
 
 SHARES = (0.2, 0.4, 0.6, 0.8)
 _DRAWS = 100
@@ -22,15 +25,6 @@ class Judged(NamedTuple):
     item: str
     must: Sequence[bool]
     easy: Sequence[bool]
-
-
-class Stability(NamedTuple):
-    """What happens to the jobs' gated scores when only `share` of each item's rubrics is used."""
-
-    share: float
-    score_deviation: float  # a job's standard deviation over the draws, averaged over the jobs
-    rank_correlation: float | None  # Spearman's mean with the full ranking. None if the jobs are all level.
-    same_ranking: float | None  # the share of draws that keep the order of every two jobs. None as above.
 
 
 class Verdicts:
@@ -54,10 +48,8 @@ class Verdicts:
         self._missed = ~np.array([verdict for verdicts in met for verdict in verdicts], bool)
         counts = np.array([len(verdicts) for verdicts in met], int)
         answer = np.repeat(np.arange(len(answers)), counts)
-        offsets = np.array([first_rubric[each.item] for _, each in answers], int) - (
-            np.cumsum(counts) - counts
-        )
-        self._rubric = np.arange(len(answer)) + offsets[answer]
+        place = np.arange(len(answer)) - (np.cumsum(counts) - counts)[answer]
+        self._rubric = np.array([first_rubric[each.item] for _, each in answers], int)[answer] + place
         self._answer_and_kind = 2 * answer + self._group[self._rubric] % 2
 
     def _counts(self, kept: Floats) -> tuple[Floats, Floats, Floats]:
@@ -77,18 +69,19 @@ class Verdicts:
         passed, met, asked = self._counts(kept.astype(float))
         return self._mean_by_job(passed * np.where(asked > 0, met / np.maximum(asked, 1), 1))
 
-    def stability(self, share: float) -> Stability:
+    def stability(self, share: float) -> RubricStability:
+        """Find what happens to the jobs' gated scores when only `share` of each item's rubrics is used."""
         rng = np.random.default_rng(0)
         full = self._scores(1, rng)
         scores = np.array([self._scores(share, rng) for _ in range(_DRAWS)])
-        correlation = same = None
+        found = RubricStability(share=share, score_deviation=scores.std(axis=0).mean())
         if full.min() < full.max():
-            correlation = float(np.mean([r.value if (r := spearman(full, row)) else 0.0 for row in scores]))
+            found.rank_correlation = fmean(r.value if (r := spearman(full, row)) else 0.0 for row in scores)
             ahead = full[:, None] > full
-            same = float(np.mean([(row[:, None] > row)[ahead].all() for row in scores]))
-        return Stability(share, float(scores.std(axis=0).mean()), correlation, same)
+            found.same_ranking = fmean((row[:, None] > row)[ahead].all() for row in scores)
+        return found
 
-    def gate_fit(self) -> tuple[Metric, float, float] | None:
+    def gate_fit(self) -> GateFit | None:
         """Return the R², slope and intercept of the line from Easy-Wrong accuracy to the pass rate."""
         y, met, asked = map(self._mean_by_job, self._counts(np.ones(len(self.rubrics))))
         if len(y) < 3 or not asked.all() or (r := pearson(x := met / asked, y)) is None:
@@ -96,7 +89,9 @@ class Verdicts:
         ends = (r.low**2, r.high**2)
         slope = r.value * float(y.std() / x.std())
         r_squared = Metric(r.value**2, 0.0 if r.low <= 0 <= r.high else min(ends), max(ends))
-        return r_squared, slope, float(y.mean() - slope * x.mean())
+        return GateFit(
+            r_squared=metric_message(r_squared), slope=slope, intercept=y.mean() - slope * x.mean()
+        )
 
     def missed_shares(self) -> Floats:
         """Return the share of all answers that fail each of `rubrics`, each an item and a place in it."""
