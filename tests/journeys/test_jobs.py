@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from snellen import __version__
-from snellen.client import AlreadyExists, JobFailed, JobState
+from snellen.client import AlreadyExists, JobFailed, JobState, ModelAccess
 from tests.support import world
 from tests.support.servers import wait_until
 from tests.support.simulator import error
@@ -147,6 +147,28 @@ def test_retrying_a_finished_job_redoes_only_what_is_unscored(rig, sim, snellen)
     assert snellen.json("report", first["job"]) == first
     assert snellen.json("job", "show", first["job"])["superseded_by"] == second["job"]
     assert "no calls to redo" in snellen("job", "retry", first["job"]).err
+
+
+def test_a_retry_of_an_earlier_job_redoes_what_its_latest_retry_left(rig, sim, snellen):
+    rig.items(4)
+    sim.script("model-80", lambda x: error(400, "No.") if x.item == 1 else None)
+    first = rig.eval("model-80", exits=3)["job"]
+    snellen("job", "retry", first, exits=3)
+    sim.reset()
+    assert snellen.json("job", "retry", first)["complete"]
+    assert sim.traffic("model-80").requests["answer"] == {1: 1}
+
+
+def test_a_retry_of_a_corrected_job_sends_its_key_to_no_other_model(rig, sim, snellen, client, monkeypatch):
+    rig.items(2)
+    snellen(*rig.command("mistyped"), exits=4)
+    failed = rig.latest_job().id
+    corrected = client.retry_job(failed, model=ModelAccess(name="mistyped-again")).id
+    snellen("job", "watch", corrected, exits=4)
+    sim.reset()
+    monkeypatch.setenv("KEY", "sk-the-first-models")
+    assert f"goes on as {corrected}" in snellen.refuses("job", "retry", failed, "--api-key-env", "KEY")
+    assert not sim.traffic("mistyped-again").bodies
 
 
 def test_jobs_on_one_endpoint_share_the_lowest_cap(rig, sim, client):

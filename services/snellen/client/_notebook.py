@@ -4,6 +4,7 @@ import sys
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import fields
+from functools import partial
 from typing import Any, NamedTuple
 
 from snellen.client._base import AnyPath, new_request_id
@@ -112,13 +113,14 @@ def _stored(client: Client, source: Source | AnyPath, options: ReadOptions) -> s
 
 
 def _run(client: Client, spec: JobSpec, request_id: str, is_resumed: bool) -> Report:
+    access = access_by_role(spec)
+    retry_job = partial(client.retry_job, model=access["model"], judge=access["judge"])
     job = client.start_job(spec, request_id=request_id)
     try:
-        while job.superseded_by:
-            job = client.get_job(job.superseded_by)
+        if job.superseded_by:  # this returns the latest job, or refuses one that has another model
+            job = retry_job(job.id)
         if is_resumed:
-            access = access_by_role(spec)
-            job = client.retry_job(job.id, model=access["model"], judge=access["judge"])
+            job = retry_job(job.id)
         return client.wait(job.id, on_progress=_show_progress)
     except BaseException as error:
         if isinstance(error, KeyboardInterrupt):

@@ -153,8 +153,8 @@ def retry(
     access = {each.role: each.to_access() for each in (model, judge, baseline)}
     with connect(detached=detach) as client:
         before = client.get_job(job)
-        while before.superseded_by:
-            before = client.get_job(before.superseded_by)
+        if before.superseded_by:  # this returns the latest job, or refuses one that has another model
+            before = client.retry_job(before.id, max_cost=max_cost, whole=whole, **access)
         after = client.retry_job(before.id, max_cost=max_cost, whole=whole, **access)
         if after.id == before.id and state_word(before.state) == "finished":
             output.say(f"{before.id} has no calls to redo.")
