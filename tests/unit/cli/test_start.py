@@ -5,6 +5,6 @@ import sys
 def test_a_command_on_jobs_loads_no_method_until_it_prints_text():
     code = (
         "import sys; from snellen.cli.jobs import evaluate, job, report; from snellen.cli.suites import run;"
-        "print(*{'numpy', 'snellen.methods.registry', 'jinja2', 'psycopg'} & set(sys.modules))"
+        "print(*{'numpy', 'snellen.methods.registry', 'jinja2', 'pydantic_settings'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []

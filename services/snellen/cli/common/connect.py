@@ -1,5 +1,6 @@
 """Gives a command its client, and finds what its arguments name."""
 
+import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,7 +11,6 @@ from snellen.client import Benchmark, Client, GivenAnswers, Model, ReadOptions
 from snellen.core.errors import FailedPrecondition, InvalidArgument, NotFound
 from snellen.formats.job_file import is_job_file, read_job_file
 from snellen.formats.notes import WARNING
-from snellen.platform.settings import load_settings
 from snellen.platform.up_files import running_up
 
 SAMPLE = "sample"
@@ -20,22 +20,25 @@ SAMPLE_FILE = Path(__file__).parents[2] / "sample" / "benchmark.jsonl"
 @contextmanager
 def connect(*, detached: bool = False) -> Iterator[Client]:
     """Connect to SNELLEN_SERVER, else to the home's `snellen up`, else to a stack in this process."""
-    settings = load_settings()
+    server = os.environ.get("SNELLEN_SERVER")
     with ExitStack() as stack:
-        if settings.server:
-            client = Client(settings.server)
-        elif up := running_up(settings.home):
-            client = Client(up.address, api_key=up.key)
-        elif detached:
-            raise FailedPrecondition(
-                "--detach needs something to run the job after this command has ended. "
-                "Start `snellen up` in another terminal, or set SNELLEN_SERVER."
-            )
-        else:
-            from snellen.app.embedded import embedded
+        yield stack.enter_context(Client(server) if server else _client_at_home(stack, detached))
 
-            client = Client(stack.enter_context(embedded(settings, say=say)), api_key="")
-        yield stack.enter_context(client)
+
+def _client_at_home(stack: ExitStack, detached: bool) -> Client:
+    from snellen.platform.settings import load_settings
+
+    settings = load_settings()
+    if up := running_up(settings.home):
+        return Client(up.address, api_key=up.key)
+    if detached:
+        raise FailedPrecondition(
+            "--detach needs something to run the job after this command has ended. "
+            "Start `snellen up` in another terminal, or set SNELLEN_SERVER."
+        )
+    from snellen.app.embedded import embedded
+
+    return Client(stack.enter_context(embedded(settings, say=say)), api_key="")
 
 
 def say_note(sentence: str) -> None:
