@@ -11,7 +11,6 @@ import numpy as np
 from snellen.core.errors import InvalidArgument
 from snellen.core.stats import gate
 from snellen.core.stats.intervals import Metric
-from snellen.core.stats.score_table import Terms
 from snellen.core.wording import how_many
 from snellen.methods import protocols
 from snellen.methods.changes import LISTED, FindingChanges
@@ -92,14 +91,6 @@ class Comparison:
         for item, before in unchanged:
             self._findings.add(item["id"], item["rubrics"], before["rubrics"])
 
-    def terms(self) -> tuple[Terms, Terms | None]:
-        """Return each item's part of the metric. With a reference, both jobs' on the unchanged items."""
-        if not self._has_reference:
-            return self.table.terms_of(self.metric), None
-        after, before = paired_terms(self.table, self._reference_table, self.metric)
-        unchanged = np.array(self._is_unchanged, bool)
-        return after.take(unchanged), before.take(unchanged)
-
     def verdict(self, min_coverage: float, population: int | None = None) -> gate.Verdict:
         """Decide. With `population`, the items so far are a random sample of that many, as drawn."""
         tests = (True, False) if self._has_both else (self._has_reference,)
@@ -108,7 +99,12 @@ class Comparison:
 
     def _decide(self, min_coverage: float, population: int | None, *, of_change: bool) -> gate.Decision:
         """Judge the change from the reference, or else the score against its minimum."""
-        after, before = self.terms() if of_change else (self.table.terms_of(self.metric), None)
+        if of_change:
+            unchanged = np.array(self._is_unchanged, bool)
+            paired = paired_terms(self.table, self._reference_table, self.metric)
+            after, before = (terms.take(unchanged) for terms in paired)
+        else:
+            after, before = self.table.terms_of(self.metric), None
         threshold = -self._spec.tolerance if of_change else self._spec.min_score
         decide = partial(gate.decide_sequentially, population=population) if population else gate.decide
         decision = decide(after, before, threshold, min_coverage=min_coverage, gates=self._gates)
