@@ -4,8 +4,7 @@ from psycopg.types.json import Jsonb
 
 from snellen.core.messages import from_dict
 from snellen.ledger import options
-from snellen.ledger.records import Participant as Participant
-from snellen.ledger.records import Usage
+from snellen.ledger.records import Participant, Usage
 from snellen.platform.database import Connection, Database, Row, load_queries, to_jsonb
 from snellen.platform.secrets import Sealed
 from snellen.v1.model_pb2 import Model

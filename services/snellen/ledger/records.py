@@ -51,13 +51,6 @@ class Participant:
     adaptations: list[str] = field(default_factory=list)  # what its endpoint was found to need
     usage: Usage = field(default_factory=Usage)
 
-    @property
-    def settings(self) -> "Participant":
-        return self
-
-
-NewParticipant = Participant
-
 
 @dataclass(slots=True)
 class Run:
