@@ -27,7 +27,7 @@ import torch
 import transformers
 from scipy.stats import binomtest
 
-from snellen.backends.entailment import MODEL, REVISION, deberta, judge, linear, load_judge
+from snellen.backends.entailment import MODEL, REVISION, deberta, judge, load_judge
 from snellen.backends.entailment.deberta import Classifier
 from snellen.core.chat import Fault, Prompt, Rubric
 
@@ -135,7 +135,7 @@ def compare_speeds(pairs):
     """Time the judge as it is, without its 8-bit layers, and with transformers in place of its classifier."""
     classifier = Classifier(MODEL, REVISION, offline=False)
     fast = seconds_a_rubric(judge.EntailmentJudge(classifier), pairs)
-    with mock.patch.object(deberta, "fast_linear", linear.exact_linear):
+    with mock.patch.object(deberta, "fast_linear", deberta.exact_linear):
         exact = seconds_a_rubric(load_judge(MODEL, offline=False), pairs)
     tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL, revision=REVISION)
     model = transformers.AutoModelForSequenceClassification.from_pretrained(MODEL, revision=REVISION)

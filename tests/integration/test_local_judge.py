@@ -85,7 +85,7 @@ async def test_an_answer_in_another_language_gets_no_verdict():
 def test_the_classifier_agrees_with_transformers(monkeypatch):
     import transformers
 
-    from snellen.backends.entailment import deberta, linear
+    from snellen.backends.entailment import deberta
 
     tokenizer = transformers.AutoTokenizer.from_pretrained(MODEL, revision=REVISION)
     reference = transformers.AutoModelForSequenceClassification.from_pretrained(MODEL, revision=REVISION)
@@ -95,7 +95,7 @@ def test_the_classifier_agrees_with_transformers(monkeypatch):
     expected = logits.softmax(0)[reference.config.label2id["entailment"]].logit().item()
 
     rounded = deberta.Classifier(MODEL, REVISION, offline=True).infer(*pair)
-    monkeypatch.setattr(deberta, "fast_linear", linear.exact_linear)
+    monkeypatch.setattr(deberta, "fast_linear", deberta.exact_linear)
     exact = deberta.Classifier(MODEL, REVISION, offline=True).infer(*pair)
     assert exact.entailment == pytest.approx(expected, abs=0.01)
     assert rounded.entailment == pytest.approx(expected, abs=1)

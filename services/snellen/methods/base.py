@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, NoReturn
 
 from snellen.core.calls import BY_RULE, CallKey, ItemInput, NewCall, Options, Result, failure
 from snellen.core.chat import Prompt, Reply
@@ -35,6 +35,10 @@ class Call:
     options: Options = field(default_factory=Options)
 
 
+def _asks_no_model(*_: object) -> NoReturn:
+    raise TypeError("A call that is computed has no prompt and no reply.")
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class CallKind:
     """How calls of one kind are made. The ledger stores `name`, so a name never changes its meaning.
@@ -43,8 +47,8 @@ class CallKind:
     """
 
     name: str
-    render: Callable[[Call], Prompt] | None = None  # without the item's pictures
-    read: Callable[[Call, Prompt, Reply], Result] | None = None  # raises Unreadable to ask again
+    render: Callable[[Call], Prompt] = _asks_no_model  # without the item's pictures
+    read: Callable[[Call, Prompt, Reply], Result] = _asks_no_model  # raises Unreadable to ask again
     compute: Callable[[Call], Result] | None = None
     shortcut: Callable[[Call], Result | None] | None = None  # the result, if the needs alone settle it
     shows_images: bool = False

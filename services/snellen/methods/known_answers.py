@@ -104,11 +104,8 @@ def _check_kind(answer: str, kind: pb.AnswerKind.ValueType) -> None:
         raise InvalidArgument(f"The answer {answer[:100]!r} is not yes or no, as its kind says.")
     if kind == pb.ANSWER_KIND_JSON and not parse_object(answer):
         raise InvalidArgument(f"The answer {answer[:100]!r} is not a JSON object with fields.")
-    if kind in (pb.ANSWER_KIND_POINT, pb.ANSWER_KIND_BOX):
-        _check_box(answer)
-
-
-def _check_box(answer: str) -> None:
+    if kind not in (pb.ANSWER_KIND_POINT, pb.ANSWER_KIND_BOX):
+        return
     box = parse_box(answer)
     if not box or box[0] >= box[2] or box[1] >= box[3]:
         raise InvalidArgument(f"The answer {answer[:100]!r} is not a box, [left, top, right, bottom].")

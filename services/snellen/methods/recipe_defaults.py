@@ -45,25 +45,17 @@ def publication_of(report: Report, revision: Revision) -> Publication | None:
     if not revision.HasField("recipe"):
         return None
     recipe = revision.recipe
-    departures = [*_of_items(report, recipe), *_of_asking(report, recipe), *_of_judging(report, recipe)]
-    return Publication(
-        recipe=recipe.name,
-        citation=recipe.citation,
-        licence=recipe.licence,
-        departures=[*departures, *recipe.departures],
-    )
+    found = [*_of_asking(report, recipe), *_of_judging(report, recipe), *recipe.departures]
+    return Publication(recipe=recipe.name, citation=recipe.citation, licence=recipe.licence, departures=found)
 
 
-def _of_items(report: Report, recipe: Recipe) -> Iterator[str]:
+def _of_asking(report: Report, recipe: Recipe) -> Iterator[str]:
+    spec = report.spec
     count = report.protocol.item_count
     if count < recipe.item_count:
         yield f"It is a part: {count:,} of the benchmark's {recipe.item_count:,} items."
     elif count > recipe.item_count > 0:
         yield f"It has {count:,} items, where the benchmark has {recipe.item_count:,}."
-
-
-def _of_asking(report: Report, recipe: Recipe) -> Iterator[str]:
-    spec = report.spec
     if spec.repeats != (recipe.repeats or 1):
         yield f"Answers to each item: {spec.repeats}, where the recipe has {recipe.repeats or 1}."
     if spec.circular != recipe.circular:

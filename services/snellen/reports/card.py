@@ -50,15 +50,11 @@ def column_names(card: pb.ModelCard) -> list[str]:
 
 def row_names(card: pb.ModelCard) -> list[str]:
     """Number the rows of a benchmark that was run in more than one way."""
-    counts = Counter(row.benchmark for row in card.rows)
-    seen: Counter[str] = Counter()
-    names = []
-    for row in card.rows:
-        seen[row.benchmark] += 1
-        names.append(
-            f"{row.benchmark} [{seen[row.benchmark]}]" if counts[row.benchmark] > 1 else row.benchmark
-        )
-    return names
+    names = [row.benchmark for row in card.rows]
+    return [
+        f"{name} [{names[:place].count(name) + 1}]" if names.count(name) > 1 else name
+        for place, name in enumerate(names)
+    ]
 
 
 def _notes(card: pb.ModelCard, row: pb.CardRow) -> list[str]:

@@ -96,32 +96,25 @@ def _notes(report: pb.Report) -> Section:
 def gate_sections(gate: pb.Gate) -> list[Section]:
     verdict = Section(f"Gate: {verdict_of(gate)}", [gate.reason])
     if gate.worse_rubric_count or gate.better_rubric_count:
-        changes = (
-            f"Rubrics that got worse: {gate.worse_rubric_count:,}; better: {gate.better_rubric_count:,}."
-        )
+        changes = f"Rubrics that got worse: {gate.worse_rubric_count:,}; better: {gate.better_rubric_count:,}"
     else:
-        changes = f"Items that got worse: {gate.worse_item_count:,}; better: {gate.better_item_count:,}."
+        changes = f"Items that got worse: {gate.worse_item_count:,}; better: {gate.better_item_count:,}"
     if gate.against:
-        verdict.lines.append(f"Against {gate.against}. {changes}")
-    domains = Section(
-        "Domains that got worse",
-        columns={"Domain": False, "Change": True, "Items": True},
-        rows=[
-            [each.domain, estimate(each, "difference", "+.1%"), f"{each.items:,}"]
-            for each in gate.worse_domains
-        ],
-        links=[{"by": "domain", "value": each.domain} for each in gate.worse_domains],
-    )
-    sliced = [
-        Section(
-            f"Change by {by}",
-            columns={by.capitalize(): False, "Change": True, "Items": True},
-            rows=[[s.value, with_interval(s.metrics[gate.metric], "+.1%"), f"{s.items:,}"] for s in slices],
-            links=[{"by": by, "value": each.value} for each in slices],
-        )
-        for by, slices in grouped(gate.slices, lambda each: each.by).items()
-    ]
-    return [section for section in (verdict, domains, *sliced, _worse(gate)) if section.lines or section.rows]
+        verdict.lines.append(f"Against {gate.against}. {changes}.")
+    worse = [(each.domain, each.difference, each.items) for each in gate.worse_domains]
+    tables = [_changes("Domains that got worse", "domain", worse)]
+    for by, slices in grouped(gate.slices, lambda each: each.by).items():
+        rows = [(each.value, each.metrics[gate.metric], each.items) for each in slices]
+        tables.append(_changes(f"Change by {by}", by, rows))
+    return [section for section in (verdict, *tables, _worse(gate)) if section.lines or section.rows]
+
+
+def _changes(title: str, by: str, slices: list[tuple[str, Metric, int]]) -> Section:
+    section = Section(title, columns={by.capitalize(): False, "Change": True, "Items": True})
+    for value, change, items in slices:
+        section.rows.append([value, with_interval(change, "+.1%"), f"{items:,}"])
+        section.links.append({"by": by, "value": value})
+    return section
 
 
 def _worse(gate: pb.Gate) -> Section:
@@ -146,18 +139,13 @@ def _worse(gate: pb.Gate) -> Section:
 def agreement_section(title: str, found: pb.VerdictAgreement, reference: str, judge: str) -> Section:
     if not found.verdicts:
         return Section(title)
-    return Section(
-        title,
-        [
-            f"{estimate(found, 'accuracy')} of {found.verdicts:,} verdicts agree. "
-            f"Kappa: {estimate(found, 'kappa', '.2f')}."
-        ],
-        {"": False, f"{judge}: met": True, f"{judge}: not met": True},
-        [
-            [f"{reference}: met", f"{found.both_met:,}", f"{found.only_reference_met:,}"],
-            [f"{reference}: not met", f"{found.only_judge_met:,}", f"{found.both_failed:,}"],
-        ],
-    )
+    agree = f"{estimate(found, 'accuracy')} of {found.verdicts:,} verdicts agree."
+    columns = {"": False, f"{judge}: met": True, f"{judge}: not met": True}
+    rows = [
+        [f"{reference}: met", f"{found.both_met:,}", f"{found.only_reference_met:,}"],
+        [f"{reference}: not met", f"{found.only_judge_met:,}", f"{found.both_failed:,}"],
+    ]
+    return Section(title, [f"{agree} Kappa: {estimate(found, 'kappa', '.2f')}."], columns, rows)
 
 
 def _metric_row(title: str, metric: Metric, form: str) -> list[str]:
@@ -219,30 +207,22 @@ def _standing(report: pb.Report) -> Section:
 
 
 def _overrides(report: pb.Report) -> Section:
-    return Section(
-        "Overridden verdicts",
-        columns=dict.fromkeys(("Item", "Rubric", "Set to", "By", "On", "Reason"), False),
-        rows=[
-            [
-                answer_name(each.item_id, each.sample, report),
-                each.rubric_id,
-                "met" if each.met else "not met",
-                each.author,
-                f"{each.create_time.ToDatetime():%Y-%m-%d}",
-                each.reason,
-            ]
-            for each in report.overrides
-        ],
-        links=[{"item": each.item_id} for each in report.overrides],
-    )
+    columns = dict.fromkeys(("Item", "Rubric", "Set to", "By", "On", "Reason"), False)
+    section = Section("Overridden verdicts", columns=columns)
+    for each in report.overrides:
+        name = answer_name(each.item_id, each.sample, report)
+        day = f"{each.create_time.ToDatetime():%Y-%m-%d}"
+        verdict = "met" if each.met else "not met"
+        section.rows.append([name, each.rubric_id, verdict, each.author, day, each.reason])
+        section.links.append({"item": each.item_id})
+    return section
 
 
 def _answers(report: pb.Report) -> Section:
     lines = []
     for whose, counts in (("Model", report.answers), ("Baseline", report.baseline_answers)):
-        if parts := [
-            f"{f.name.replace('_', ' ')} {n:,}" for f, n in counts.ListFields() if f.name != "total"
-        ]:
+        parts = [f"{f.name.replace('_', ' ')} {n:,}" for f, n in counts.ListFields() if f.name != "total"]
+        if parts:
             lines.append(f"{whose}: {', '.join(parts)}.")
     if report.HasField("answer_length"):
         length = report.answer_length

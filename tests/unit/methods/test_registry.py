@@ -5,7 +5,7 @@ import pytest
 from snellen.core.calls import Result, StoredItem, failure
 from snellen.core.chat import Outcome, Reply
 from snellen.core.messages import digest
-from snellen.methods import calls, protocols
+from snellen.methods import protocols
 from snellen.methods.base import Call
 from snellen.methods.calls import KINDS
 from snellen.methods.plans import calls_for, input_for
@@ -143,7 +143,8 @@ def judged(outcome, on_rubrics, on_games):
     for planned in calls_for(item, spec, known):
         call = Call(item, planned.variant, [need.result for need in planned.needs])
         reply = Reply(on_rubrics if planned.stage == "rubric" else on_games[planned.variant])
-        result = planned.result or calls.read(planned.kind, call, calls.render(planned.kind, call), reply)
+        kind = KINDS[planned.kind]
+        result = planned.result or kind.read(call, kind.render(call), reply)
         results[planned.stage, 0, planned.variant] = result
     return results_of(StoredItem(0, item, results))[0]
 

@@ -6,10 +6,8 @@ entail it. A change in this package that could change a verdict needs a new vers
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import Enum, auto
 from functools import lru_cache
-from typing import Any
 
 import orjson
 
@@ -58,12 +56,6 @@ class Stance(Enum):
     OMITS = auto()
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
-    stance: Stance
-    evidence: str = ""
-
-
 class EntailmentJudge:
     def __init__(self, classifier: Classifier) -> None:
         self._classifier = classifier
@@ -74,7 +66,7 @@ class EntailmentJudge:
         require_english(prompt.answer, "The answer")
         claims = [self._read(rubric) for rubric in prompt.rubrics]
         answer = Answer(prompt.answer, self._classifier.word_vectors)
-        contradictions = asks_for_contradictions(prompt.schema)
+        contradictions = "contradicted" in str(prompt.schema)  # whose other words are fixed ones and labels
         verdicts = [
             {"id": rubric.label, **self._verdict(answer, parts, contradictions)}
             for rubric, parts in zip(prompt.rubrics, claims, strict=True)
@@ -93,38 +85,38 @@ class EntailmentJudge:
     def _verdict(self, answer: Answer, claims: list[Claim], contradictions: bool) -> dict[str, str | bool]:
         """Give the verdict on the first claim that is not met, or on the last if all are."""
         for claim in claims:
-            finding = self._find(answer, claim.text, strict=contradictions)
+            stance, evidence = self._find(answer, claim.text, strict=contradictions)
             if claim.negative:
-                met = finding.stance in (Stance.OMITS, Stance.CONTRADICTS)
-                contradicted = finding.stance == Stance.STATES
+                met = stance in (Stance.OMITS, Stance.CONTRADICTS)
+                contradicted = stance == Stance.STATES
             else:
-                met = finding.stance == Stance.STATES
-                contradicted = finding.stance == Stance.CONTRADICTS
+                met = stance == Stance.STATES
+                contradicted = stance == Stance.CONTRADICTS
             if not met:
                 break
-        verdict: dict[str, str | bool] = {"evidence": finding.evidence, "met": met}
+        verdict: dict[str, str | bool] = {"evidence": evidence, "met": met}
         if contradictions:
             verdict["contradicted"] = contradicted
         return verdict
 
-    def _find(self, answer: Answer, claim: str, *, strict: bool) -> Finding:
-        """Find the answer's stance. Hedges and contradictions are only told apart if `strict`."""
+    def _find(self, answer: Answer, claim: str, *, strict: bool) -> tuple[Stance, str]:
+        """Return the answer's stance and its evidence. Only `strict` tells hedges and contradictions."""
         if answer.is_blank:
-            return Finding(Stance.OMITS)
+            return Stance.OMITS, ""
         if stated := self._passage_stating(answer, claim):
             hedged = strict and hedges(stated.text, claim)
-            return Finding(Stance.HEDGES if hedged else Stance.STATES, stated.best)
+            return Stance.HEDGES if hedged else Stance.STATES, stated.best
         if not strict:
-            return Finding(Stance.OMITS)
+            return Stance.OMITS, ""
         sentence = answer.passage(claim, 1)
         if sentence.share_matched >= _SAME_SUBJECT and hedges(sentence.text, claim):
-            return Finding(Stance.HEDGES, sentence.best)
+            return Stance.HEDGES, sentence.best
         passage = answer.passage(claim, 2)
         subject = _subject_matches(passage)
         on_subject = sum(subject) >= _SAME_SUBJECT * len(subject)
         if on_subject and self._infer(passage.text, claim).contradiction > _SURE_CONTRADICTION:
-            return Finding(Stance.CONTRADICTS, passage.best)
-        return Finding(Stance.OMITS)
+            return Stance.CONTRADICTS, passage.best
+        return Stance.OMITS, ""
 
     def _passage_stating(self, answer: Answer, claim: str) -> Passage | None:
         for reading in readings(claim):
@@ -150,13 +142,6 @@ class EntailmentJudge:
 
     def _classify(self, passage: str, claim: str) -> Inference:
         return self._classifier.infer(*with_stand_ins(passage, claim))
-
-
-def asks_for_contradictions(schema: dict[str, Any] | None) -> bool:
-    if schema is None:
-        return False
-    verdicts = schema.get("properties", {}).get("verdicts", {})
-    return "contradicted" in verdicts.get("items", {}).get("properties", {})
 
 
 def _hypothesis(claim: str, passage: Passage) -> str:

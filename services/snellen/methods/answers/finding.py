@@ -154,9 +154,7 @@ class _Body:
         if ends == (self._all[0], self._all[-1]) and self._named(ends[0]) == self._named(ends[1]):
             return self._named(ends[0])
         weights = {claim: self._weight(claim) for claim in ends if len(self._named(claim)) == 1}
-        return self._union(
-            [claim for claim, weight in weights.items() if 0 < weight == max(weights.values())]
-        )
+        return self._union([claim for claim in weights if 0 < weights[claim] == max(weights.values())])
 
     def _weight(self, claim: Claim) -> int:
         """Tell how much a sentence looks like the one that answers."""

@@ -63,9 +63,8 @@ def _grade_choices(reply: str, key: Key) -> Grade:
 
 def _grade_yes_no(reply: str, key: Key) -> Grade:
     parts = Reply(reply)
-    found = find_answer(parts, yes_no.mentions, key.question) or yes_no.restated(
-        parts.sentences, key.question
-    )
+    found = find_answer(parts, yes_no.mentions, key.question)
+    found = found or yes_no.restated(parts.sentences, key.question)
     return Grade(found, float(found in map(yes_no.parse_yes_no, key.accepted))) if found else _UNREADABLE
 
 
@@ -90,7 +89,7 @@ def _grade_value(found: str | None, key: Key) -> Grade:
     for accepted in key.accepted:
         expected = numbers.parse_quantity(accepted)
         if number and expected and (key.kind == AnswerKind.NUMBER or not expected.unit):
-            if number.matches(expected.number, key.tolerance):
+            if number.matches(expected, key.tolerance):
                 return Grade(found, 1.0)
         elif comparable(accepted) in (comparable(found), comparable(f"[{found}]")):
             return Grade(found, 1.0)
@@ -105,11 +104,9 @@ def _grade_text(reply: str, key: Key) -> Grade:
         if as_choice.found:
             return as_choice
     if all(TIME.fullmatch(accepted) for accepted in key.accepted):
-        time = find_answer(Reply(reply), times, key.question)
-        if time:
-            return Grade(
-                time, float(any(time == each.answer for text in key.accepted for each in times(text)))
-            )
+        known = [each.answer for text in key.accepted for each in times(text)]
+        if time := find_answer(Reply(reply), times, key.question):
+            return Grade(time, float(time in known))
     graded = _grade_phrase(_is_any_text, reply, key, in_prose=True)
     # More words around the key may deny it or confirm it, which is for a judge to read.
     if not graded.score and any(holds(graded.found or "", accepted) for accepted in key.accepted):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 from snellen.methods.answers.markup import plain
@@ -80,6 +80,7 @@ class Number:
 
     value: Fraction
     scale: Fraction = Fraction(1)
+    unit: str = ""  # which `matches` does not compare
 
     def matches(self, expected: "Number", tolerance: float) -> bool:
         """Tell whether this is the expected number. "50%" is both 0.5 and, in a chart of percentages, 50."""
@@ -88,28 +89,20 @@ class Number:
         return 1 in (self.scale, expected.scale) and _is_close(self.value, expected.value, tolerance)
 
 
-@dataclass(frozen=True)
-class Quantity:
-    """A number and its unit, which may be empty."""
-
-    number: Number
-    unit: str
-
-
 def parse_number(text: str) -> Number | None:
     """Return the number that the whole text is, such as `1,187.50`, `\\frac{1}{2}`, `12%` or `seven`."""
     match = _NUMBER.fullmatch(plain(text).rstrip(".°"))
     return _evaluate(match) if match else None
 
 
-def parse_quantity(text: str) -> Quantity | None:
-    """Return the number that the text starts with and its unit, if it holds nothing else."""
+def parse_quantity(text: str) -> Number | None:
+    """Return the number that the text starts with, with its unit, if it holds nothing else."""
     text = plain(text).rstrip(".")
     match = _NUMBER.match(text)
     if not match or not (number := _evaluate(match)):
         return None
     unit = text[match.end() :].strip()
-    return Quantity(number, unit) if _UNIT.fullmatch(unit) else None
+    return replace(number, unit=unit) if _UNIT.fullmatch(unit) else None
 
 
 def with_usual_marks(text: str) -> str:

@@ -60,7 +60,7 @@ def _same_measurement(found: str, expected: str) -> bool:
     given, known = parse_quantity(found), parse_quantity(expected)
     if not (given and known and unit_at(known.unit)):
         return False
-    return given.number.matches(known.number, 0) and unit_at(given.unit or known.unit) == unit_at(known.unit)
+    return given.matches(known, 0) and unit_at(given.unit or known.unit) == unit_at(known.unit)
 
 
 def _in_prose(sentences: list[str], bold: set[str], question: str) -> list[str]:
@@ -72,11 +72,9 @@ def _in_prose(sentences: list[str], bold: set[str], question: str) -> list[str]:
     if len(last.split()) <= _PHRASE_WORDS:
         follows_prose = len(sentences[-2].split()) > _PHRASE_WORDS or sentences[-2].endswith(":")
         return [last] if follows_prose else []
-    return (
-        [first, *_barer(first, set(), question)]
-        if len(sentences) == 2 or len(first.split()) <= _PHRASE_WORDS
-        else []
-    )
+    if len(sentences) == 2 or len(first.split()) <= _PHRASE_WORDS:
+        return [first, *_barer(first, set(), question)]
+    return []
 
 
 def _barer(sentence: str, bold: set[str], question: str) -> list[str]:
