@@ -74,14 +74,15 @@ class Sample:
     def from_influence(cls, value: float, influence: Floats, weights: Floats, bounds: Bounds) -> Self:
         """Describe an estimate whose error is about the mean of `influence`, which has an entry per item."""
         items = len(influence)
-        squares = float(np.sum(influence**2))
+        squares = influence**2
+        total = float(squares.sum())
         return cls(
             value=min(max(float(value), bounds[0]), bounds[1]),
             bounds=bounds,
             items=items,
-            variance=squares / max(items - 1, 1),
-            lean=float(np.sum(influence**2 * influence)) / squares if squares > 1e-20 else 0.0,
-            evenness=float(weights.mean() ** 2 / np.mean(weights**2)),
+            variance=total / max(items - 1, 1),
+            lean=float((squares * influence).sum()) / total if total > 1e-20 else 0.0,
+            evenness=float((weights.sum() / items) ** 2 / ((weights**2).sum() / items)),
         )
 
     @classmethod
@@ -95,9 +96,8 @@ class Sample:
             return None
         value = float(amounts.sum() / weights.sum())
         sample = cls.from_influence(value, (amounts - value * weights) / weights.mean(), weights, bounds)
-        return replace(
-            sample, of_shares=bounds == SHARE and bool(np.all((amounts >= 0) & (amounts <= weights)))
-        )
+        are_shares = (amounts >= 0) & (amounts <= weights)
+        return replace(sample, of_shares=bounds == SHARE and bool(are_shares.all()))
 
     def interval(self, items: int | None = None, tail: float = TAIL) -> Metric:
         """Return the interval, or what it would be with so many `items` of the same kind.

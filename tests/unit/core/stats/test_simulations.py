@@ -1,13 +1,16 @@
 """Seeded simulations of what the intervals and the gate promise. `pytest -s` prints their figures."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from scipy import special
 
+from snellen.core import limits
 from snellen.core.stats import betting, gate, pairwise
 from snellen.core.stats.games import Game, Games
 from snellen.core.stats.gate import Verdict
-from snellen.core.stats.intervals import SHARE
+from snellen.core.stats.intervals import SHARE, Metric
 from snellen.core.stats.rubric_scores import RATIOS, Tally, reliability_gap, values_of
 from snellen.core.stats.score_table import ScoreTable, Terms
 from snellen.formats.ratings.table import table_of
@@ -17,22 +20,29 @@ RUNS, ITEMS = 2_000, 200
 SHARES = [0.1, 0.3, 0.5, 0.7, 0.9]
 IDS = [str(item) for item in range(ITEMS)]
 EASY = 5
+OF_THE_GATE = ("gate_pass_rate", "must_right_accuracy")
 
 
 class DrawnTable(ScoreTable):
     """A table whose items are each one of a few kinds, filled at once, so that thousands can be drawn."""
 
-    def __init__(self, kinds, drawn):
-        super().__init__()
-        self._kinds = [kind | {"scored": 1} for kind in kinds]
+    def __init__(self, columns, drawn):
+        self._columns = columns
         self._drawn = drawn
 
-    def sums(self, name):
-        return np.array([kind[name] for kind in self._kinds], dtype=float)[self._drawn]
+    def means(self, name):
+        return self._columns[name][self._drawn]
 
 
-ANSWERS = [values_of(Tally("", 2 + gate, 3, easy, EASY)) for gate in (0, 1) for easy in range(EASY + 1)]
-MATCHES = [pairwise.values_of([margin, margin]) for margin in range(-2, 3)]
+def columns_of(kinds):
+    columns = {name: np.array([kind[name] for kind in kinds], dtype=float) for name in kinds[0]}
+    return columns | {"scored": np.ones(len(kinds))}
+
+
+ANSWERS = columns_of(
+    [values_of(Tally("", 2 + gate, 3, easy, EASY)) for gate in (0, 1) for easy in range(EASY + 1)]
+)
+MATCHES = columns_of([pairwise.values_of([margin, margin]) for margin in range(-2, 3)])
 
 
 def draw(rng, share, luck=None, items=ITEMS):
@@ -54,8 +64,16 @@ def terms_of(values):
 
 
 def all_metrics(table):
-    metrics = {name: table.estimate(ratio) for name, ratio in RATIOS.items()}
-    return metrics | {"reliability_gap": reliability_gap(table)}
+    """Two of the metrics depend only on how many gates opened, which is the same in many runs."""
+    metrics = {name: table.estimate(ratio) for name, ratio in RATIOS.items() if name not in OF_THE_GATE}
+    opened = int(table.means("gate_passed").sum())
+    return metrics | gate_metrics(opened) | {"reliability_gap": reliability_gap(table)}
+
+
+@cache
+def gate_metrics(opened):
+    table = DrawnTable(ANSWERS, np.where(np.arange(ITEMS) < opened, EASY + 1, 0))
+    return {name: table.estimate(RATIOS[name]) for name in OF_THE_GATE}
 
 
 def holds(metric, truth):
@@ -163,7 +181,11 @@ def test_no_interval_has_zero_width_at_ten_items(met):
 
 
 @pytest.mark.parametrize("share", [0.5, 0.9])
-def test_at_a_true_drop_of_the_tolerance_passes_and_fails_are_rare(share):
+def test_at_a_true_drop_of_the_tolerance_passes_and_fails_are_rare(share, monkeypatch):
+    # Two searches take most of a decision's time, and no verdict depends on them: for the items that would
+    # be needed, and for the ends of the confidence sequence.
+    monkeypatch.setattr(limits, "ITEMS", 0)
+    monkeypatch.setattr(betting, "interval", lambda values, weights, bounds: Metric(0, *bounds))
     rng, fixed, early = np.random.default_rng(6), [], []
     for _ in range(RUNS):
         sides = siblings(rng, share - 0.04, share)
@@ -200,10 +222,8 @@ def test_repeats_settle_a_noisy_but_unchanged_model():
     rng = np.random.default_rng(8)
 
     def unsure(repeats):
-        sides = [
-            terms_of(np.mean([draw(rng, 0.7, items=300).sums("gated_score") for _ in range(repeats)], axis=0))
-            for _ in range(2)
-        ]
+        scores = [[draw(rng, 0.7, items=300).means("gated_score") for _ in range(repeats)] for _ in range(2)]
+        sides = map(terms_of, np.mean(scores, axis=1))
         return gate.decide(*sides, -0.04, min_coverage=0.98).verdict is Verdict.inconclusive
 
     once, five_times = (np.mean([unsure(repeats) for _ in range(200)]) for repeats in (1, 5))
