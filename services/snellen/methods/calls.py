@@ -43,16 +43,12 @@ KINDS: dict[str, CallKind] = {
 
 def render(kind: str, call: Call) -> Prompt:
     """Return the prompt of a call that asks a model, still without the item's pictures."""
-    make_prompt = KINDS[kind].render
-    assert make_prompt, f"A {kind} call asks no model."
-    return make_prompt(call)
+    return KINDS[kind].render(call)
 
 
 def read(kind: str, call: Call, prompt: Prompt, reply: Reply) -> Result:
     """Return the result that a reply holds, or raise `Unreadable`."""
-    read_reply = KINDS[kind].read
-    assert read_reply, f"A {kind} call asks no model."
-    return read_reply(call, prompt, reply)
+    return KINDS[kind].read(call, prompt, reply)
 
 
 def after_unreadable(prompt: Prompt, times: int) -> Prompt:

@@ -41,13 +41,10 @@ def _by_name(methods: Sequence[Method]) -> dict[str, Method]:
 METHODS = _by_name([ScorerMethod(), *INSTALLED.values(), *DOCUMENTED.values()])
 
 
-def _stages() -> dict[str, Stage]:
-    own = [ANSWER, *(stage for method in METHODS.values() for stage in method.stages)]
-    own.sort(key=lambda stage: stage.kind is not ANSWER.kind)
-    return {stage.name: stage for stage in [*own, *map(Stage.of_reference, own)]}
-
-
-STAGES = _stages()  # in the order in which they are shown
+_OWN_STAGES = [ANSWER, *(stage for method in METHODS.values() for stage in method.stages)]
+_OWN_STAGES.sort(key=lambda stage: stage.kind is not ANSWER.kind)
+# In the order in which they are shown.
+STAGES = {stage.name: stage for stage in [*_OWN_STAGES, *map(Stage.of_reference, _OWN_STAGES)]}
 
 
 def possible_for(spec: JobSpec) -> list[Method]:

@@ -48,9 +48,7 @@ def values_of(margins: Sequence[int]) -> dict[str, float]:
 
 def metrics_of(table: ScoreTable) -> PairwiseMetrics | None:
     """Return the metrics of a table of `values_of`, or None if it has no scored answer."""
-    return metrics_from_items(
-        *(table.means(name) for name in ("points", "weight", "won", "margin", "scored"))
-    )
+    return metrics_from_items(*map(table.means, ("points", "weight", "won", "margin", "scored")))
 
 
 def metrics_from_items(
