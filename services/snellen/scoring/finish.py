@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from cachetools import LRUCache
 
-from snellen.core.messages import from_dict
 from snellen.core.stats.gate import Verdict
 from snellen.formats.estimates import verdict_agreement
 from snellen.ledger import calls, participants, runs
@@ -51,21 +50,15 @@ class Finisher:
             prefix = _Prefix(job, Comparison(job.spec.gate))
         if await _can_end(node, prefix):
             # A retry elsewhere may have changed the results since they were read, so the report looks again.
-            await _write_report(node, await store.get_job(node, run.tenant, run.id), prefix.length)
-            if run.group_id:
-                await _stop_others_if_failed(node, run.id, run.group_id)
+            report = await _write_report(node, await store.get_job(node, run.tenant, run.id), prefix.length)
+            if run.group_id and report and report.gate.verdict == GATE_VERDICT_FAILED:
+                # It has failed its suite, so cancel the other jobs. If this is lost, they only run on.
+                async with node.database.transaction() as connection:
+                    await runs.end_group(connection, run.group_id, RunState.CANCELLED, GROUP_DECIDED)
             return
         await runs.set_horizon(node.database, run.id, prefix.length + _lead(prefix.job))
         node.broker.send(await runs.endpoint_wakes(node.database, run.id))
         self._prefixes[run.id] = prefix
-
-
-async def _stop_others_if_failed(node: Node, job_id: str, group_id: str) -> None:
-    """Cancel the other jobs of a suite that this job has failed. If this is lost, they only run on."""
-    async with node.database.transaction() as connection:
-        row = await store.SQL["get_report"].first(connection, job_id=job_id)
-        if row and from_dict(Report, row["report"]).gate.verdict == GATE_VERDICT_FAILED:
-            await runs.end_group(connection, group_id, RunState.CANCELLED, GROUP_DECIDED)
 
 
 def _lead(job: Job) -> int:
@@ -97,13 +90,13 @@ async def _can_end(node: Node, prefix: _Prefix) -> bool:
     return verdict != Verdict.inconclusive
 
 
-async def _write_report(node: Node, job: Job, drawn: int) -> None:
+async def _write_report(node: Node, job: Job, drawn: int) -> Report | None:
     """Write the report of the first `drawn` items and end the job, unless a retry has reopened a call."""
     revision = (await node.peers.benchmark(job.tenant, job.spec.benchmark)).revision
     summary = JobSummary(job, revision, await samples.history_of(node, job) if job.spec.sample else ())
     async for item in calls.read_all(node.database, job.id, calls.END if job.spec.sample else drawn):
         if None in item.results.values():
-            return
+            return None
         if item.position < drawn:
             summary.add(item)
         else:
@@ -118,14 +111,16 @@ async def _write_report(node: Node, job: Job, drawn: int) -> None:
         await runs.lock(connection, job.id)
         unfinished = await calls.first_unfinished(connection, job.id, 0)
         is_reopened = unfinished is not None and unfinished < drawn
-        if not is_reopened and await runs.end(connection, job.id, RunState.FINISHED):
-            await store.SQL["add_report"].run(
-                connection,
-                job_id=job.id,
-                tenant=job.tenant,
-                report=to_jsonb(made),
-                drawn=drawn,
-                ranked=made.complete and not made.partial and not job.spec.HasField("control"),
-                **ranked_jobs.columns_of(made, summary.tables),
-            )
-            await summary.digests.store(connection, job.id)
+        if is_reopened or not await runs.end(connection, job.id, RunState.FINISHED):
+            return None
+        await store.SQL["add_report"].run(
+            connection,
+            job_id=job.id,
+            tenant=job.tenant,
+            report=to_jsonb(made),
+            drawn=drawn,
+            ranked=made.complete and not made.partial and not job.spec.HasField("control"),
+            **ranked_jobs.columns_of(made, summary.tables),
+        )
+        await summary.digests.store(connection, job.id)
+    return made
