@@ -100,10 +100,16 @@ async def node(node_settings):
 
 
 @pytest.fixture
-async def services(node_settings):
+def host():
+    """A served stack has none. A test of an embedded one parametrizes this."""
+    return ""
+
+
+@pytest.fixture
+async def services(node_settings, host):
     """The gateway is at `services.settings.gateway_address`. It is a served one, and so wants a key."""
     addresses = {service: node_settings.address(service) for service in SERVICE_NAMES}
-    process = Process(Node(node_settings, "worker-1"), addresses, http=False)
+    process = Process(Node(node_settings, "worker-1", host), addresses, http=False)
     await process.start()
     yield process.node
     await process.stop()

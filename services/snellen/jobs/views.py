@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 
 from snellen.core import limits, paging
 from snellen.core.checks import check_text
-from snellen.core.messages import digest, from_dict, from_row, to_dict
+from snellen.core.messages import digest, from_dict, from_row
 from snellen.jobs import store
 from snellen.jobs.store import SQL
 from snellen.ledger import runs
@@ -31,6 +31,12 @@ _COLUMNS = (
 _OF_RUN = ("waiting_for", "slowest_role", "delays", "warnings", "create_time", "end_time")
 
 
+def _etag(job: pb.Job, row: Row) -> str:
+    counts = sorted((stage.name, stage.total, stage.done, stage.failed) for stage in job.stages)
+    in_flight = [stage.in_flight for stage in job.stages if stage.in_flight]
+    return digest([job.state, counts, job.waiting_for, row["labels"], row["superseded_by"], *in_flight])[:16]
+
+
 def message(row: Row, run: Run) -> pb.Job:
     job = from_dict(pb.Job, {name: row[name] for name in _COLUMNS})
     progress = {
@@ -43,12 +49,11 @@ def message(row: Row, run: Run) -> pb.Job:
         job.error.CopyFrom(pb.JobError(cause=run.cause, detail=run.detail, role=run.failed_role))
     if job.spec.sample:
         job.official = job.published = False
+    job.etag = _etag(job, row)
     # Its items are planned a page at a time, and the totals are to be those of the whole job.
     for stage in job.stages:
         if stage.name != "probe" and 0 < row["planned"] < job.protocol.item_count:
             stage.total = stage.total * job.protocol.item_count // row["planned"]
-    counts = [to_dict(stage) for stage in job.stages]
-    job.etag = digest([job.state, counts, job.waiting_for, row["labels"], job.superseded_by])[:16]
     return job
 
 

@@ -1,4 +1,5 @@
 import psycopg
+import pytest
 
 from snellen.app import disk_space
 from snellen.platform import disk
@@ -18,11 +19,9 @@ def test_the_space_of_deleted_rows_goes_back_and_the_others_stay(database_url, t
     assert (size < 500_000, count) == (True, 1)
 
 
+@pytest.mark.parametrize("host", ["a command"])
 async def test_on_a_full_disk_a_homes_jobs_stop_with_the_cause_and_go_on_later(api, monkeypatch):
     await api.benchmark(items=2)
-    api.node.host = "a command"
-    async with api.node.database.connect() as connection:
-        await connection.execute("update workers set host = 'a command'")
     with monkeypatch.context() as patched:
         patched.setattr(disk, "_LEAST_FREE_BYTES", 2**62)
         api.sim.script("judge", lambda exchange: setattr(exchange, "latency", 1.5))

@@ -1,7 +1,7 @@
+import pytest
 from prometheus_client import CollectorRegistry
 
 from snellen.app.gauges import _name, read
-from tests.support.api import Api
 
 
 def test_a_vendors_model_is_shown_by_its_name():
@@ -15,15 +15,12 @@ def test_a_vendors_markup_is_taken_out_and_no_two_names_become_one():
     assert shown[0].startswith("__channel_ a ")
 
 
+@pytest.mark.parametrize("host", ["up"])
 async def test_a_scorers_scores_are_shown_by_name_with_its_headline(api, tmp_path):
     (tmp_path / "checks.py").write_text("def score(item, reply):\n    return {'brief': 0.25, 'kind': 1}")
     await api.benchmark(items=2, rubrics=False, instruction="What?")
-    api.node.host = "up"
-    async with api.node.database.connect() as connection:
-        await connection.execute("update workers set host = 'up'")
-    owner = Api(api.node, api.sim)
-    job = await owner.run(scorer=f"{tmp_path}/checks.py:score", judge=None)
-    await owner.LabelJob(job=job.id, label="production")
+    job = await api.run(scorer=f"{tmp_path}/checks.py:score", judge=None)
+    await api.LabelJob(job=job.id, label="production")
     registry = CollectorRegistry()
     async with api.node.database.connect() as connection:
         await read(connection, registry)
