@@ -41,16 +41,6 @@ KINDS: dict[str, CallKind] = {
 }
 
 
-def render(kind: str, call: Call) -> Prompt:
-    """Return the prompt of a call that asks a model, still without the item's pictures."""
-    return KINDS[kind].render(call)
-
-
-def read(kind: str, call: Call, prompt: Prompt, reply: Reply) -> Result:
-    """Return the result that a reply holds, or raise `Unreadable`."""
-    return KINDS[kind].read(call, prompt, reply)
-
-
 def after_unreadable(prompt: Prompt, times: int) -> Prompt:
     """Change a prompt that brought unreadable replies, since at temperature 0 it would bring the same again.
 

@@ -7,7 +7,6 @@ from snellen.core.errors import FailedPrecondition, InvalidArgument, NotFound, P
 from snellen.methods import controls
 from snellen.methods.metrics import headline_of
 from snellen.methods.sections import row_of
-from snellen.methods.trimming import Free, add_passes
 from snellen.platform.principal import Principal
 from snellen.scoring import store
 from snellen.v1 import audits_pb2 as pb
@@ -63,7 +62,7 @@ async def _add_scores(node: Node, audit: pb.BenchmarkAudit, control: pb.ControlR
     if audit.metric in control.metrics:
         control.score.CopyFrom(control.metrics[audit.metric])
     async for result in store.all_results(node, job.id):
-        add_passes(control, result)
+        controls.add_passes(control, result)
 
 
 def _notes(audit: pb.BenchmarkAudit) -> list[str]:
@@ -95,8 +94,8 @@ async def trim(node: Node, who: Principal, request: pb.TrimBenchmarkRequest) -> 
     )
 
 
-async def _find_free(node: Node, jobs: dict[str, Job], chosen: Sequence[str]) -> Free:
-    free = Free()
+async def _find_free(node: Node, jobs: dict[str, Job], chosen: Sequence[str]) -> controls.Free:
+    free = controls.Free()
     for name in dict.fromkeys(chosen or [name for name in jobs if name != controls.INJECTION]):
         if name not in jobs:
             raise InvalidArgument(f"The audit has no control {name[:100]!r}. It has: {', '.join(jobs)}.")
@@ -109,7 +108,7 @@ async def _find_free(node: Node, jobs: dict[str, Job], chosen: Sequence[str]) ->
 
 
 async def _write_revision(
-    node: Node, who: Principal, source: rubrics_pb2.Benchmark, name: str, free: Free
+    node: Node, who: Principal, source: rubrics_pb2.Benchmark, name: str, free: controls.Free
 ) -> rubrics_pb2.Benchmark:
     rubrics = node.peers.rubrics
     staged = await node.peers.ask_as(

@@ -103,7 +103,7 @@ class Caller:
 
     def render(self, claim: Claim) -> Prompt:
         """Return the call's prompt, which still lacks its pictures."""
-        return calls.render(claim.kind, claim.call(self.participant.options))
+        return KINDS[claim.kind].render(claim.call(self.participant.options))
 
     def fetch_ahead(self, claim: Claim, hashes: list[str]) -> None:
         """Start to fetch images that a call of this kind will need soon."""
@@ -269,12 +269,12 @@ class Caller:
         if claim.kind == Kind.PROBE and prompt.schema and reply.unexplained and reply.reasoning:
             reply = _reasoning_as_text(reply)
         try:
-            return calls.read(claim.kind, claim.call(), prompt, reply)
+            return KINDS[claim.kind].read(claim.call(), prompt, reply)
         except Unreadable:
             tries_verdicts = "{" in reply.text or "[[" in reply.text
             if claim.kind == Kind.ANSWER or tries_verdicts or not reply.reasoning:
                 raise
-            return calls.read(claim.kind, claim.call(), prompt, _reasoning_as_text(reply))
+            return KINDS[claim.kind].read(claim.call(), prompt, _reasoning_as_text(reply))
 
     def _on_unreadable(self, settlement: Settlement, prompt: Prompt, reply: Reply, why: Unreadable) -> None:
         self.meter.unreadable.inc()
