@@ -38,11 +38,13 @@ SUITES = [((900, 1500, 3000), (1, 1, 1), 0.3), ((40, 100, 300), (5, 1, 1), 0.1),
 
 
 @pytest.mark.parametrize(("items", "weights", "disagreement"), SUITES)
+@pytest.mark.usefixtures("verdicts_only")
 def test_a_true_drop_of_the_tolerance_passes_in_at_most_one_run_of_twenty(items, weights, disagreement):
     assert verdicts(items, weights, disagreement, [0.03] * len(items), 0.03)[Verdict.passed] <= 0.05
 
 
 @pytest.mark.parametrize(("items", "weights", "disagreement"), SUITES)
+@pytest.mark.usefixtures("verdicts_only")
 def test_an_unchanged_model_fails_as_seldom_even_with_no_tolerance(items, weights, disagreement):
     assert verdicts(items, weights, disagreement, [0] * len(items), 0)[Verdict.failed] <= 0.05
 

@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 from scipy import special
 
-from snellen.core import limits
 from snellen.core.stats import betting, gate, pairwise
 from snellen.core.stats.games import Game, Games
 from snellen.core.stats.gate import Verdict
-from snellen.core.stats.intervals import SHARE, Metric
+from snellen.core.stats.intervals import SHARE
 from snellen.core.stats.rubric_scores import RATIOS, Tally, reliability_gap, values_of
 from snellen.core.stats.score_table import ScoreTable, Terms
 from snellen.formats.ratings.table import table_of
@@ -181,11 +180,8 @@ def test_no_interval_has_zero_width_at_ten_items(met):
 
 
 @pytest.mark.parametrize("share", [0.5, 0.9])
-def test_at_a_true_drop_of_the_tolerance_passes_and_fails_are_rare(share, monkeypatch):
-    # Two searches take most of a decision's time, and no verdict depends on them: for the items that would
-    # be needed, and for the ends of the confidence sequence.
-    monkeypatch.setattr(limits, "ITEMS", 0)
-    monkeypatch.setattr(betting, "interval", lambda values, weights, bounds: Metric(0, *bounds))
+@pytest.mark.usefixtures("verdicts_only")
+def test_at_a_true_drop_of_the_tolerance_passes_and_fails_are_rare(share):
     rng, fixed, early = np.random.default_rng(6), [], []
     for _ in range(RUNS):
         sides = siblings(rng, share - 0.04, share)
@@ -218,6 +214,7 @@ def test_a_twenty_point_regression_is_called_within_260_items():
     assert {each.verdict for each in decisions} == {Verdict.failed}
 
 
+@pytest.mark.usefixtures("verdicts_only")
 def test_repeats_settle_a_noisy_but_unchanged_model():
     rng = np.random.default_rng(8)
 

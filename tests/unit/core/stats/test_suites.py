@@ -47,10 +47,12 @@ def false_failures(runs, gates, stop_early=False):
 
 
 @pytest.mark.parametrize(("stop_early", "runs"), [(False, 500), (True, 200)])
+@pytest.mark.usefixtures("verdicts_only")
 def test_an_unchanged_model_fails_a_suite_of_ten_in_at_most_one_run_of_twenty(stop_early, runs):
     assert false_failures(runs, gates=10, stop_early=stop_early) <= 0.05
 
 
+@pytest.mark.usefixtures("verdicts_only")
 def test_ten_gates_that_each_decided_alone_would_fail_it_far_more_often():
     assert false_failures(200, gates=1) > 0.12
 
