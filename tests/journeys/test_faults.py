@@ -294,3 +294,27 @@ def test_a_maximum_cost_stops_the_job_resumably(rig, sim, snellen):
     assert "Give a higher --max-cost" in snellen.refuses("job", "retry", job)
     assert snellen.json("job", "retry", job, "--max-cost", 10)["cost"] == approx(21 * 0.2)
     assert sim.traffic("model-80").requests["answer"] == Counter(range(20))
+
+
+def test_a_function_can_be_mended_until_it_has_answered_and_is_never_scored_as_two_versions(
+    snellen, rig, tmp_path
+):
+    questions = tmp_path / f"{rig.name}.csv"
+    questions.write_text("question,answer\n" + "".join(f"What is {n} + 0?,{n}\n" for n in range(8)))
+    agent = tmp_path / "agent.py"
+
+    def write(body):
+        agent.write_text(f"import os\ndef answer(messages):\n    {body}\n")
+
+    write("return missing")
+    snellen("eval", questions, "--function", f"{agent}:answer", exits=3)
+    first_version = f"return '3' if '3 +' in str(messages) or os.path.exists('{tmp_path}/up') else missing"
+    write(first_version)
+    job = snellen.json("job", "retry", rig.latest_job().id, exits=3)["job"]
+
+    write("return '4'")
+    assert "Undo the edit and retry" in " ".join(snellen("job", "retry", job, exits=4).err.split())
+    write(first_version)
+    (tmp_path / "up").touch()
+    report = snellen.json("job", "retry", job)
+    assert (report["coverage"], report["scores"]["accuracy"]["value"]) == (1, 1 / 8)

@@ -7,7 +7,6 @@ NEW_LIMIT_NAME = "max_completion_tokens"
 NO_SYSTEM_ROLE = "no_system_role"
 STREAMS = "streams"
 ONLY_BATCHES = "only_batches"
-EDITED = "edited"
 SOURCE = "source:"  # followed by the hash of the source of a function that has answered
 WITHOUT = "without:"  # followed by the name of a field of the request
 LIMIT = "limit:"  # followed by a token limit, lower than the default of an API that demands one
@@ -22,7 +21,6 @@ _DESCRIPTIONS = {
     NO_SYSTEM_ROLE: "refused a system message, so the system prompt was put before the instruction",
     STREAMS: "refused requests that do not stream, so its replies were streamed",
     ONLY_BATCHES: "takes only batches, so it was not probed",
-    EDITED: "is a function that was edited during the job, so its answers come from more than one version",
 }
 
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from subprocess import PIPE
 
-from snellen.backends.adaptations import EDITED, SOURCE
+from snellen.backends.adaptations import SOURCE
 from snellen.backends.base import Backend
 from snellen.backends.connections import Sessions
 from snellen.backends.remote.apis.chat import ChatApi
@@ -23,6 +23,11 @@ from snellen.core.isolation import source_version
 from snellen.core.text import storable, strip_reasoning, visible
 from snellen.v1.model_pb2 import Model
 
+_EDITED = (
+    "its code has been edited since it gave its first answers, and a score must be of one version. "
+    "Undo the edit and retry, or start a new job."
+)
+
 
 class FunctionBackend(Backend):
     default_concurrency = 8
@@ -32,7 +37,7 @@ class FunctionBackend(Backend):
         super().__init__(model, sessions, adaptations)
         self._starting = asyncio.Lock()
         self._process: asyncio.subprocess.Process | None = None
-        self._version = ""  # of the source that the process has loaded
+        self._source = SOURCE  # followed by the hash of what the process has loaded
         self._folder = tempfile.mkdtemp(prefix="snellen-")  # for its owner only
         weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
 
@@ -72,7 +77,6 @@ class FunctionBackend(Backend):
         ]
         path = self.model.credentials.function_socket or await self._start()
         process = self._process
-        version = self._version
         seconds = self.model.limits.timeout_seconds or None
         try:
             reply = json.loads(await asyncio.wait_for(_exchange(path, bytes(JsonBody(messages))), seconds))
@@ -90,9 +94,7 @@ class FunctionBackend(Backend):
         text = strip_reasoning(storable(reply["result"]), self.reasoning_tags)
         if len(text) > limits.ANSWER_CHARS:
             raise Fault(Blame.ITEM, "function_failed", f"it returned over {limits.ANSWER_CHARS:,} characters")
-        self.adaptations |= {SOURCE + version}
-        if sum(word.startswith(SOURCE) for word in self.adaptations) > 1:
-            self.adaptations |= {EDITED}
+        self.adaptations |= {self._source}
         return Reply(text) if visible(text).strip() else Reply("", Outcome.EMPTY)
 
     async def _start(self) -> str:
@@ -100,7 +102,9 @@ class FunctionBackend(Backend):
         async with self._starting:
             path = f"{self._folder}/socket"
             if self._process is None or self._process.returncode is not None:
-                self._version = await asyncio.to_thread(source_version, self.model.function)
+                self._source = SOURCE + await asyncio.to_thread(source_version, self.model.function)
+                if any(word.startswith(SOURCE) for word in self.adaptations - {self._source}):
+                    raise Fault(Blame.ENDPOINT, "function_edited", _EDITED)
                 program = (sys.executable, "-P", "-u", "-m", "snellen.core.function_server")
                 self._process = await asyncio.create_subprocess_exec(
                     *program, self.model.function, path, stdin=PIPE, stdout=PIPE, start_new_session=True

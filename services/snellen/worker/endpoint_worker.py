@@ -4,18 +4,16 @@ import asyncio
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from snellen.core.calls import Kind, failure
 from snellen.ledger.commit import commit_alone
 from snellen.ledger.exchange import ExchangeRequest, ExchangeResult, exchange
-from snellen.ledger.records import Claim, Settlement
+from snellen.ledger.records import Claim, ClaimScope, Settlement
 from snellen.platform.database import is_outage
-
-if TYPE_CHECKING:
-    from snellen.worker.queue_worker import QueueWorker
+from snellen.worker.node import Node
 
 log = logging.getLogger(__name__)
 _RETRY_SECONDS = 0.5
@@ -31,10 +29,26 @@ class PreparedCall(NamedTuple):
     cache_key: str | None = None  # under which a result may be stored already
 
 
+class Queue(Protocol):
+    """What the loop needs from the worker of its queue."""
+
+    node: Node
+    scope: ClaimScope
+
+    @property
+    def is_claiming(self) -> bool: ...
+
+    def room(self, freed: int) -> int: ...
+
+    def wake(self, endpoint_id: str) -> None: ...
+
+    async def prepare(self, claims: Sequence[Claim], endpoint_id: int) -> list[PreparedCall]: ...
+
+
 class EndpointWorker:
     """Each wake-up and each finished call leads to an exchange. Those that come during one share the next."""
 
-    def __init__(self, worker: "QueueWorker", endpoint_id: int) -> None:
+    def __init__(self, worker: Queue, endpoint_id: int) -> None:
         self._worker = worker
         self._node = worker.node
         self._endpoint_id = endpoint_id

@@ -2,11 +2,9 @@
 
 import asyncio
 import threading
-from contextlib import suppress
 
 import pytest
 
-from snellen.backends.adaptations import EDITED
 from snellen.backends.function import FunctionBackend
 from snellen.client._functions import function_model
 from snellen.core.chat import Blame, Fault, Picture, Prompt
@@ -47,23 +45,6 @@ async def test_a_files_function_is_loaded_once_and_again_after_a_crash(tmp_path,
     assert await backend.complete(Prompt("fine")) != first
     assert not capfd.readouterr().out
     await fault_of(backend, "crash")
-
-
-async def test_a_job_is_told_once_two_versions_of_its_function_have_answered(tmp_path):
-    (file := tmp_path / "agent.py").write_text("")
-    model = Model(function=f"{file}:answer")
-    stored = frozenset()
-    seen = []
-    for body in ("1 / 0", "'One.'", "'One.'", "'Another.'"):
-        file.write_text(f"def answer(messages): return {body}")
-        backend = FunctionBackend(model, None, stored)
-        with suppress(Fault):
-            await backend.complete(Prompt("What?"))
-        stored = backend.adaptations
-        seen.append(EDITED in stored)
-        backend._process.stdin.close()
-        await backend._process.wait()
-    assert seen == [False, False, False, True]
 
 
 async def test_a_function_that_cannot_be_loaded_stops_the_job(tmp_path):
