@@ -171,6 +171,12 @@ def test_a_retry_of_a_corrected_job_sends_its_key_to_no_other_model(rig, sim, sn
     assert not sim.traffic("mistyped-again").bodies
 
 
+def test_the_server_may_be_named_in_lower_case_as_any_setting_may(snellen, monkeypatch):
+    monkeypatch.delenv("SNELLEN_SERVER")
+    monkeypatch.setenv("snellen_server", "no-port")
+    assert "HOST:PORT" in snellen.refuses("job", "list")
+
+
 def test_jobs_on_one_endpoint_share_the_lowest_cap(rig, sim, client):
     rig.items(30)
     first = client.create_job(rig.spec("model-80@30", concurrency=3, repeats=2))

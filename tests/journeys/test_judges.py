@@ -188,6 +188,13 @@ def test_a_teams_scorer_gives_rewards(client, tmp_path, monkeypatch):
     assert [each.score for each in client.score_answers(answers, scorer="checks.py:score")] == [0.5, 0.25]
 
 
+@pytest.mark.parametrize("call", ["score_answers", "score_answers_async", "compare_pairs", "check_judge"])
+@pytest.mark.parametrize("keyword", ["fresh_verdict", "timeout_seconds"])
+def test_a_keyword_that_a_call_lacks_is_refused_even_if_its_request_has_the_field(client, call, keyword):
+    with pytest.raises(TypeError, match=keyword):
+        getattr(client, call)([], **{keyword: 1})
+
+
 def test_inline_rubrics_and_images_need_no_benchmark(rig, client):
     rubrics = [
         Rubric(kind=RubricKind.RUBRIC_KIND_EASY_WRONG, text=f"It must mention thing-1-{k}.") for k in (0, 1)

@@ -3,6 +3,7 @@
 import time
 import uuid
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from snellen.client._channel import AnyPath as AnyPath
@@ -33,3 +34,8 @@ class Calls:
 def new_request_id() -> str:
     """Return an id that makes one request safe to send again."""
     return uuid.uuid4().hex
+
+
+def scorer_path(scorer: str) -> str:
+    """Give a scorer's file a path that holds in the server's folder too."""
+    return str(Path(scorer).absolute()) if ".py:" in scorer else scorer

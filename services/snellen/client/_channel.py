@@ -60,10 +60,14 @@ def _open(server: str, ca_file: AnyPath | None, has_key: bool) -> grpc.Channel:
 
 
 def _headers(key: str, tenant: str) -> tuple[tuple[str, str], ...]:
-    if not ((key + tenant).isascii() and (key + tenant).isprintable()):
+    headers = []
+    if key:
+        headers.append(("authorization", f"Bearer {key}"))
+    if tenant:
+        headers.append((TENANT_HEADER, tenant))
+    if not all(value.isascii() and value.isprintable() for _, value in headers):
         raise InvalidArgument("The API key or the tenant holds a character that no such name has.")
-    headers = {"authorization": key and f"Bearer {key}", TENANT_HEADER: tenant}
-    return tuple((name, value) for name, value in headers.items() if value)
+    return tuple(headers)
 
 
 class Channel:

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from snellen.client import _uploads
-from snellen.client._base import AnyPath, new_request_id
+from snellen.client._base import AnyPath, new_request_id, scorer_path
 from snellen.client._channel import Channel
 from snellen.client._results import ResultCalls
 from snellen.core.errors import SnellenError
@@ -225,8 +225,7 @@ def prepare(channel: Channel, *specs: JobSpec | pb.Rejudging) -> None:
     for spec in specs:
         if spec.benchmark:
             _uploads.fetch_recipe(channel, spec.benchmark)
-        if ".py:" in spec.scorer:
-            spec.scorer = str(Path(spec.scorer).absolute())
+        spec.scorer = scorer_path(spec.scorer)
 
 
 def access_by_role(spec: JobSpec) -> dict[str, ModelAccess]:
@@ -244,8 +243,11 @@ def has_limits(spec: JobSpec, access: Mapping[str, ModelAccess]) -> bool:
 
 
 def _access_of(model: Model) -> ModelAccess:
-    parts = {name: getattr(model, name) for name in ("credentials", "limits", "connection")}
-    if model.function:
-        del parts["credentials"]  # its socket stays where it was
-    given = {name: part for name, part in parts.items() if part.ByteSize()}
-    return ModelAccess() if model.HasField("answers") else ModelAccess(**given)
+    if model.HasField("answers"):
+        return ModelAccess()
+    has_key = model.credentials.ByteSize() and not model.function  # whose socket stays where it was
+    return ModelAccess(
+        credentials=model.credentials if has_key else None,
+        limits=model.limits if model.limits.ByteSize() else None,
+        connection=model.connection if model.connection.ByteSize() else None,
+    )

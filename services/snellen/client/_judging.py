@@ -4,12 +4,12 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TypedDict, TypeVar, Unpack
+from typing import TypeVar
 
 from google.protobuf.message import Message
 
 from snellen.client import _uploads
-from snellen.client._base import AnyPath, Calls
+from snellen.client._base import AnyPath, Calls, scorer_path
 from snellen.core.errors import InvalidArgument
 from snellen.core.messages import copy_of
 from snellen.v1 import judging_pb2 as pb
@@ -22,30 +22,31 @@ _GRACE_SECONDS = 2  # for the server to send what it has when the time is up
 _LEAST_SECONDS = 0.001  # since a timeout of 0 means none
 
 
-class Judging(TypedDict, total=False):
-    """The options that all of these calls take."""
-
-    judge: Model | None
-    benchmark: str
-    judge_prompts: JudgePrompts | None
-    fresh_verdicts: bool
-
-
 class JudgingCalls(Calls):
     def score_answers(
         self,
         answers: Iterable[pb.AnswerToScore],
         *,
+        judge: Model | None = None,
+        benchmark: str = "",
+        judge_prompts: JudgePrompts | None = None,
+        fresh_verdicts: bool = False,
         scorer: str = "",
         coordinates: str = "",
         timeout: float | None = None,
-        **judging: Unpack[Judging],
     ) -> list[pb.AnswerScore]:
         """Return one score per answer, in order. `HasField("score")` is false where it is unscored.
 
         After `timeout` seconds, the answers that have no verdict yet are unscored, with the cause "timeout".
         """
-        settings = pb.ScoreAnswersRequest(scorer=_absolute(scorer), coordinates=coordinates, **judging)
+        settings = pb.ScoreAnswersRequest(
+            judge=judge,
+            benchmark=benchmark,
+            judge_prompts=judge_prompts,
+            fresh_verdicts=fresh_verdicts,
+            scorer=scorer_path(scorer),
+            coordinates=coordinates,
+        )
         return [
             score
             for request, deadline in _in_batches(settings, "answers", answers, timeout)
@@ -56,13 +57,23 @@ class JudgingCalls(Calls):
         self,
         answers: Iterable[pb.AnswerToScore],
         *,
+        judge: Model | None = None,
+        benchmark: str = "",
+        judge_prompts: JudgePrompts | None = None,
+        fresh_verdicts: bool = False,
         scorer: str = "",
         coordinates: str = "",
         timeout: float | None = None,
-        **judging: Unpack[Judging],
     ) -> list[pb.AnswerScore]:
         """Do `score_answers` for a training loop. Calls made at once share the judge's cap."""
-        settings = pb.ScoreAnswersRequest(scorer=_absolute(scorer), coordinates=coordinates, **judging)
+        settings = pb.ScoreAnswersRequest(
+            judge=judge,
+            benchmark=benchmark,
+            judge_prompts=judge_prompts,
+            fresh_verdicts=fresh_verdicts,
+            scorer=scorer_path(scorer),
+            coordinates=coordinates,
+        )
         method = self._channel.judging.ScoreAnswers
         return [
             score
@@ -74,12 +85,21 @@ class JudgingCalls(Calls):
         self,
         pairs: Iterable[pb.PairToCompare],
         *,
+        judge: Model | None = None,
+        benchmark: str = "",
+        judge_prompts: JudgePrompts | None = None,
+        fresh_verdicts: bool = False,
         orders: int = 2,
         timeout: float | None = None,
-        **judging: Unpack[Judging],
     ) -> list[pb.PairScore]:
         """Return one score per pair, in order. `timeout` works as in `score_answers`."""
-        settings = pb.ComparePairsRequest(orders=orders, **judging)
+        settings = pb.ComparePairsRequest(
+            judge=judge,
+            benchmark=benchmark,
+            judge_prompts=judge_prompts,
+            fresh_verdicts=fresh_verdicts,
+            orders=orders,
+        )
         return [
             score
             for request, deadline in _in_batches(settings, "pairs", pairs, timeout)
@@ -90,13 +110,16 @@ class JudgingCalls(Calls):
         self,
         labels: AnyPath | Iterable[pb.RubricLabel] | Iterable[pb.PairLabel],
         *,
+        judge: Model | None = None,
+        benchmark: str = "",
+        judge_prompts: JudgePrompts | None = None,
+        fresh_verdicts: bool = False,
         orders: int = 2,
         sample: int = 0,
         balanced: bool = False,
         unanimous: bool = False,
         seed: int = 0,
         on_progress: Callable[[int, int], None] | None = None,
-        **judging: Unpack[Judging],
     ) -> pb.JudgeCheck:
         """Measure a judge against people's labels, or a file of them.
 
@@ -105,7 +128,13 @@ class JudgingCalls(Calls):
         from snellen.formats.sheets import judge_checks
         from snellen.formats.sheets.labels import read_labels
 
-        settings = pb.CheckJudgeRequest(orders=orders, **judging)
+        settings = pb.CheckJudgeRequest(
+            judge=judge,
+            benchmark=benchmark,
+            judge_prompts=judge_prompts,
+            fresh_verdicts=fresh_verdicts,
+            orders=orders,
+        )
         given = read_labels(Path(labels)) if isinstance(labels, str | os.PathLike) else labels
         whole = pb.CheckJudgeRequest(sample=sample, balanced=balanced, unanimous=unanimous, seed=seed)
         judge_checks.add_labels(whole, given)
@@ -131,11 +160,6 @@ class JudgingCalls(Calls):
             for verdict in self._call(self._channel.judging.CheckJudge, request).verdicts:
                 verdict.label = places[verdict.label]
                 yield verdict
-
-
-def _absolute(scorer: str) -> str:
-    """Give a scorer's file a path that holds in the server's folder too."""
-    return str(Path(scorer).absolute()) if ".py:" in scorer else scorer
 
 
 def _in_batches(

@@ -40,7 +40,8 @@ def review_of(build: pb.Build) -> str:
 
 def shortened(reference: str) -> str:
     """Return NAME@REVISION with as much of the revision as a person needs."""
-    return reference[: reference.index("@") + 13]
+    name, _, revision = reference.partition("@")
+    return f"{name}@{revision[:12]}"
 
 
 def outcome(build: pb.Build) -> list[str]:

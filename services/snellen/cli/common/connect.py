@@ -20,15 +20,17 @@ SAMPLE_FILE = Path(__file__).parents[2] / "sample" / "benchmark.jsonl"
 @contextmanager
 def connect(*, detached: bool = False) -> Iterator[Client]:
     """Connect to SNELLEN_SERVER, else to the home's `snellen up`, else to a stack in this process."""
-    server = os.environ.get("SNELLEN_SERVER")
+    server = os.environ.get("SNELLEN_SERVER")  # read apart, since the settings are slow to import
     with ExitStack() as stack:
-        yield stack.enter_context(Client(server) if server else _client_at_home(stack, detached))
+        yield stack.enter_context(Client(server) if server else _client_by_settings(stack, detached))
 
 
-def _client_at_home(stack: ExitStack, detached: bool) -> Client:
+def _client_by_settings(stack: ExitStack, detached: bool) -> Client:
     from snellen.platform.settings import load_settings
 
     settings = load_settings()
+    if settings.server:  # the settings take the variable's name in lower case too
+        return Client(settings.server)
     if up := running_up(settings.home):
         return Client(up.address, api_key=up.key)
     if detached:

@@ -13,12 +13,6 @@ from snellen.cli.flags.options import positive
 from snellen.client import Client, GateSpec, JobSpec, ReadOptions, Webhook
 from snellen.core.errors import InvalidArgument
 
-# The options that are fields of a job's spec as they stand.
-_AS_IN_SPEC = (
-    *("model_version", "prompt", "limit", "sample", "seed", "repeats", "circular", "coordinates", "scorer"),
-    *("contradictions", "fresh_verdicts", "no_baseline", "orders", "min_coverage", "max_cost"),
-)
-
 
 @dataclass(slots=True)
 class JobOptions(FileOptions):
@@ -153,7 +147,21 @@ class JobArguments:
             gate=self._gate(),
             metadata=options.pairs("--metadata", given.metadata),
             webhook=self._webhook(),
-            **{name: getattr(given, name) for name in _AS_IN_SPEC},
+            model_version=given.model_version,
+            prompt=given.prompt,
+            limit=given.limit or 0,
+            sample=given.sample or 0,
+            seed=given.seed or 0,
+            repeats=given.repeats or 0,
+            circular=given.circular,
+            coordinates=given.coordinates,
+            scorer=given.scorer,
+            contradictions=given.contradictions,
+            fresh_verdicts=given.fresh_verdicts,
+            no_baseline=given.no_baseline,
+            orders=given.orders or 0,
+            min_coverage=given.min_coverage,
+            max_cost=given.max_cost,
         )
         if given.baseline_reference:
             spec.baseline.answers.reference = given.baseline_reference

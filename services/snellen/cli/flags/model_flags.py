@@ -122,6 +122,7 @@ class ModelFlags:
 
     def to_access(self) -> ModelAccess:
         """Return the settings that say how the endpoint is reached. A part with nothing set is absent."""
+        credentials = self._credentials()
         limits = Limits(
             concurrency=self.concurrency or 0,
             requests_per_minute=self.requests_per_minute or 0,
@@ -133,12 +134,11 @@ class ModelFlags:
             ca_certificates=read_text(self.ca_file) if self.ca_file else "",
             other_names=self.other_name,
         )
-        parts: dict[str, Any] = {
-            "credentials": self._credentials(),
-            "limits": limits,
-            "connection": connection,
-        }
-        return ModelAccess(**{name: part for name, part in parts.items() if part.ByteSize()})
+        return ModelAccess(
+            credentials=credentials if credentials.ByteSize() else None,
+            limits=limits if limits.ByteSize() else None,
+            connection=connection if connection.ByteSize() else None,
+        )
 
     def _credentials(self) -> Credentials:
         headers = pairs(self.flag("header"), self.header, ":=")

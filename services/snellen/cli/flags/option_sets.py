@@ -30,7 +30,13 @@ class Heading(StrEnum):
 
 
 def option(
-    heading: Heading, metavar: str, text: str, default: Any = None, may_name_file: bool = False, **more: Any
+    heading: Heading,
+    metavar: str,
+    text: str,
+    *,
+    default: Any = None,
+    may_name_file: bool = False,
+    **more: Any,
 ) -> Any:
     """Declare a field as an option. `may_name_file` marks text that is either a name or a file's path."""
     settings = {"rich_help_panel": heading, "metavar": metavar or None, "help": text, **more}
@@ -64,7 +70,9 @@ def with_options(
 
     With `for_role`, such a parameter is named after a role, which is the first field of its value.
     """
-    chosen = [each for each in option_fields(kind) if each.name in only or not (only or each.name in without)]
+    chosen = [each for each in option_fields(kind) if each.name not in without]
+    if only:
+        chosen = [each for each in chosen if each.name in only]
 
     def decorate(command: Command) -> Command:
         own = inspect.signature(command).parameters

@@ -2,7 +2,7 @@
 
 import asyncio
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -50,13 +50,13 @@ def compare(
         changes = _changes(before, after, items)
         output.show(changes, json, lambda: _print_changes(changes))
         return
-    asked = {"tolerance": tolerance or 0, "metric": metric, "by": by or [], "vary": vary or []}
+    request = CompareJobsRequest(tolerance=tolerance or 0, metric=metric, by=by, vary=vary)
     try:
-        gate = _gate(before, after, asked)
+        gate = _gate(before, after, request)
     except FailedPrecondition as error:
         if error.reason != "JUDGED_DIFFERENTLY":
             raise
-        gate = _gate_after_judging_again(error, before, after, asked)
+        gate = _gate_after_judging_again(error, before, after, request)
     output.show(gate, json, lambda: print_sections(gate_sections(gate)))
     raise typer.Exit(progress.gate_exit(gate))
 
@@ -71,31 +71,42 @@ def _exported(text: str) -> "ExportedJob":
     return ExportedJob(read_job_file(Path(text)))
 
 
-def _gate(before: str, after: str, asked: dict[str, Any]) -> Gate:
+def _gate(before: str, after: str, request: CompareJobsRequest) -> Gate:
     if is_file(before) and is_file(after):  # which need no server, so its code runs here
         from snellen.scoring import comparisons
 
-        request = CompareJobsRequest(**asked)
         return asyncio.run(comparisons.compare(_exported(after), _exported(before), request))
     with connect() as client:
-        return client.compare_jobs(_job_or_file(after), against=_job_or_file(before), **asked)
+        return client.compare_jobs(
+            _job_or_file(after),
+            against=_job_or_file(before),
+            tolerance=request.tolerance,
+            metric=request.metric,
+            by=request.by,
+            vary=request.vary,
+        )
 
 
-def _gate_after_judging_again(refusal: Exception, before: str, after: str, asked: dict[str, Any]) -> Gate:
+def _gate_after_judging_again(
+    refusal: FailedPrecondition, before: str, after: str, request: CompareJobsRequest
+) -> Gate:
     if is_file(after):
         raise FailedPrecondition(
             f"{refusal} That needs the benchmark and the judge:\n"
             f"  snellen eval BENCHMARK --answers {after} --judge ... "
-            f"--against {before} --tolerance {asked['tolerance']:g}"
+            f"--against {before} --tolerance {request.tolerance:g}"
         )
-    if asked.pop("by"):
+    if request.by:
         raise FailedPrecondition(f"{refusal} For --by, do so with `snellen rejudge`, and compare its job.")
     output.say(str(refusal))
     with connect() as client:
         report = client.get_report(after)
-        method = metrics_of(report)[asked["metric"] or report.headline].method
-        gate = GateSpec(against=find_job(client, before).answers, **asked)
-        rejudging = Rejudging(job=after, gate=gate, no_baseline=not section_of(report, method).baseline)
+        metric = metrics_of(report)[request.metric or report.headline]
+        gate = GateSpec(tolerance=request.tolerance, metric=request.metric, vary=request.vary)
+        gate.against.CopyFrom(find_job(client, before).answers)
+        rejudging = Rejudging(
+            job=after, gate=gate, no_baseline=not section_of(report, metric.method).baseline
+        )
         return progress.follow(client, client.rejudge_job(rejudging)).gate
 
 
