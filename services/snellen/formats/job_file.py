@@ -20,7 +20,7 @@ from snellen.core.messages import from_dict
 from snellen.formats.api_json import with_defaults
 from snellen.formats.output_files import replacing
 from snellen.formats.problems import BadFile
-from snellen.formats.tables.rows import GZIP_MARK, decoded, filled_lines, unpacked
+from snellen.formats.tables.streams import GZIP_MARK, decoded, filled_lines, unpacked
 from snellen.v1.jobs_pb2 import AnswerSetSummary, StoredAnswer
 from snellen.v1.report_pb2 import Report
 from snellen.v1.results_pb2 import ItemResult

@@ -81,8 +81,11 @@ def read_answers(
             if model := folded_name(to_text(first(cells, chosen.get("model", _MODEL)), "model")):
                 models.setdefault(model, place)
             if len(models) > 1:
-                both = " differs from ".join(f"{show(name)} at {models[name]}" for name in models)
-                raise BadFile(f"the model {both}; give one file for each model")
+                usual = next(iter(models))
+                raise BadFile(
+                    f"the model {show(model)} differs from {show(usual)} at {models[usual]}; "
+                    "give one file for each model"
+                )
             reply_column = _reply_column(cells, chosen.get("prediction", ()), reply_column)
             answer = _answer(cells, reply_column)
             answer.item_id = ids.of(cells)

@@ -29,9 +29,8 @@ class _Message:
 
 
 class Conversation:
-    def __init__(self, item: Item, fields: Fields) -> None:
-        """Give an item that has its options its system prompt, earlier turns and question."""
-        self._item = item
+    def __init__(self, fields: Fields) -> None:
+        self._fields = fields
         examples = _messages(fields, "examples")
         messages = [*examples, *_messages(fields, "history"), *_messages(fields, "messages")]
         question = to_text(fields.take("instruction"), "instruction").strip()
@@ -54,20 +53,26 @@ class Conversation:
             )
         system = [to_text(fields.take("system"), "system").strip()]
         system += [message.text for message in messages if message.role == "system"]
-        item.system_prompt = "\n\n".join(filter(None, system))
+        self._system = "\n\n".join(filter(None, system))
         self._turns = [message for message in messages if message.role != "system"]
         if [turn.role for turn in self._turns[:-1]] != ["user", "assistant"] * (len(self._turns) // 2):
             raise BadCell("the conversation's turns must alternate between the user and the assistant")
         self._example_turns = sum(message.role != "system" for message in examples)
+
+    def fill(self, item: Item) -> None:
+        """Give an item that has its options its system prompt, earlier turns and question."""
+        item.system_prompt = self._system
         # Beside a multiple-choice question a hint is its context. Elsewhere it may give the answer away.
-        has_hint = bool(item.options) or "hint" in fields.chosen
-        item.instruction = _with_context(self._turns[-1].text, fields, has_hint=has_hint)
-        if fields.source("video"):
+        has_hint = bool(item.options) or "hint" in self._fields.chosen
+        item.instruction = _with_context(self._turns[-1].text, self._fields, has_hint=has_hint)
+        if self._fields.source("video"):
             item.instruction = item.instruction.replace("<video>", "").strip()
         for asked, answered in zip(self._turns[:-1:2], self._turns[1::2], strict=True):
             item.turns.add(question=asked.text, answer=answered.text)
 
-    def place_images(self, own: list[bytes], read: Callable[[object], list[bytes]]) -> list[bytes]:
+    def place_images(
+        self, item: Item, own: list[bytes], read: Callable[[object], list[bytes]]
+    ) -> list[bytes]:
         """Return all the item's images in order, and record which turn each goes with.
 
         Those of the row's `own` that no mark places go with the first question after the examples.
@@ -84,9 +89,9 @@ class Conversation:
                     raise BadCell(f"the conversation has more {_MARK} marks than the row has images")
                 by_turn[-1] += [left.pop(0)] if cell is None else read(cell)
         by_turn[self._example_turns // 2] += left
-        if any(by_turn[: self._example_turns // 2]) and (mark := _FIRST_MARK.search(self._item.instruction)):
+        if any(by_turn[: self._example_turns // 2]) and (mark := _FIRST_MARK.search(item.instruction)):
             raise BadCell(f"{mark[0]} would be an example's image; write {_MARK} for the question's own")
-        for turn, images in zip(self._item.turns, by_turn, strict=False):
+        for turn, images in zip(item.turns, by_turn, strict=False):
             turn.image_count = len(images)
         return [image for images in by_turn for image in images]
 

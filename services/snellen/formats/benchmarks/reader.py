@@ -10,13 +10,14 @@ from snellen.core import limits
 from snellen.core.checks import check_range
 from snellen.core.errors import InvalidArgument
 from snellen.core.names import case_warnings, clean_name, folded_name
-from snellen.formats.benchmarks import columns, spare_columns
+from snellen.formats.benchmarks import columns, unasked
 from snellen.formats.benchmarks.answer_cells import read_options, read_reference_answers
 from snellen.formats.benchmarks.columns import Columns, Fields
 from snellen.formats.benchmarks.conversations import Conversation
 from snellen.formats.benchmarks.image_cells import image_path
 from snellen.formats.benchmarks.item_ids import ItemIds
 from snellen.formats.benchmarks.item_images import ItemImages
+from snellen.formats.benchmarks.item_metadata import keep_columns, read_metadata
 from snellen.formats.benchmarks.known_answers import KnownAnswers, given_rules
 from snellen.formats.benchmarks.read_options import ReadOptions
 from snellen.formats.benchmarks.recipe import Recipe, named_recipe, recognise
@@ -90,7 +91,7 @@ class BenchmarkReader:
                 self._problems.add(place, f"the benchmark is over the limit of {limits.ITEMS:,} items")
                 return
             if with_images and table is not last_table:
-                again = partial(table.rows, expected=self._expected, problems=Problems())
+                again = partial(table.rows, self._expected, Problems())
                 images = ItemImages(table.folder, table.root, again, self._options.frames, self._stack)
                 last_table = table
             with self._problems.at(place):
@@ -109,7 +110,7 @@ class BenchmarkReader:
         return None
 
     def _recognise(self, table: Table) -> Recipe | None:
-        first = next(table.rows(expected=self._expected, problems=Problems()), None)
+        first = next(table.rows(self._expected, Problems()), None)
         recipe = first and recognise(self._name, first.cells)
         if not recipe:
             return None
@@ -121,7 +122,7 @@ class BenchmarkReader:
 
     def _rows(self, problems: Problems) -> Iterator[tuple[Table, str, Fields]]:
         """Yield the rows as the recipe has changed them, each with its table and its place."""
-        rows = ((t, row) for t in self._tables for row in t.rows(expected=self._expected, problems=problems))
+        rows = ((table, row) for table in self._tables for row in table.rows(self._expected, problems))
         for number, (table, (place, read)) in enumerate(rows):
             with problems.at(place):
                 for cells in self._recipe.rewritten(read, number) if self._recipe else [read]:
@@ -163,7 +164,8 @@ class BenchmarkReader:
         item = Item(id=self._ids.of(fields, path, number, place), options=read_options(fields))
         if item.options and not self._options.recipe and fields.read.get("index") == "id":
             self._ids.refuse_rotated_copy(item.id)
-        conversation = Conversation(item, fields)
+        conversation = Conversation(fields)
+        conversation.fill(item)
         domain = clean_name(to_text(fields.take("domain"), "domain"))
         item.domain = self._domains.setdefault(folded_name(domain), domain)
         item.rubrics.extend(read_rubrics(fields, self._notes))
@@ -172,14 +174,14 @@ class BenchmarkReader:
             self._known_answers.fill(item, fields)
         row = ItemRow(place, item, [], path)
         if images:
-            row.images.extend(conversation.place_images(images.of(fields), images.read))
+            row.images.extend(conversation.place_images(item, images.of(fields), images.read))
             if self._has_unasked_columns(row, fields):
                 return None
-            spare_columns.check_complete(item, fields, self._options, has_images=bool(row.images))
+            unasked.check_complete(item, fields, self._options, has_images=bool(row.images))
             if not row.images and fields.chosen.get("image") != ():
                 self._notes.add("Some items have no image, and are asked as text.")
-        item.metadata.update(spare_columns.read_metadata(fields, self._notes))
-        spare_columns.keep_columns(item, fields, are_used=self._options.for_scorer or bool(self._prompted))
+        item.metadata.update(read_metadata(fields, self._notes))
+        keep_columns(item, fields, are_used=self._options.for_scorer or bool(self._prompted))
         if self._recipe:
             self._recipe.complete(item, row.images)
         if not (item.HasField("known_answer") or item.rubrics):
@@ -190,9 +192,9 @@ class BenchmarkReader:
 
     def _has_unasked_columns(self, row: ItemRow, fields: Fields) -> bool:
         """Report what is wrong with each such column, at the first row that shows it."""
-        causes = spare_columns.unsent(row.item, fields, row.image_path, has_images=bool(row.images))
+        causes = unasked.unsent(row.item, fields, row.image_path, has_images=bool(row.images))
         if not self._options.for_scorer:  # which may read any column
-            causes |= spare_columns.misspelt(fields)
+            causes |= unasked.misspelt(fields)
         for name in causes.keys() - self._refused_columns:
             self._problems.add(row.place, causes[name])
         self._refused_columns.update(causes)

@@ -3,7 +3,7 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import ExitStack
 from functools import partial
 from itertools import islice
@@ -17,18 +17,19 @@ from snellen.formats.benchmarks.recipe import Recipe
 from snellen.formats.benchmarks.sources import HUB_PREFIX, Source, is_recipe
 from snellen.formats.problems import BadCell, Problems
 from snellen.formats.tables.reader import read_rows
-from snellen.formats.tables.rows import Row, by_column
+from snellen.formats.tables.rows import Row, RowLimit, by_column
 
 # What Hugging Face's imagefolder layout calls its table.
 _FOLDER_TABLES = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
 _ROWS_AT_ONCE = 16
+_read_items = partial(read_rows, limit=RowLimit(limits.ITEMS, "items"))
 
 
 class Table(NamedTuple):
     """Rows that can be read more than once. Their paths start from `folder`, and stay within `root`."""
 
     name: str
-    rows: Callable[..., Iterator[Row]]  # takes `expected` and `problems`, as `read_rows` does
+    rows: Callable[[Collection[str], Problems], Iterator[Row]]  # takes what `read_rows` does
     folder: Path
     root: Path | None = None
 
@@ -47,7 +48,7 @@ def find_tables(source: Source, recipe: Recipe | None, stack: ExitStack) -> list
         source = HUB_PREFIX + part.hub if part.hub else str(recipe.folder / part.file)
     if source.startswith(HUB_PREFIX):
         root, paths = hub.download(source, part)
-        return [Table(path.name, partial(read_rows, path), path.parent, root) for path in paths]
+        return [Table(path.name, partial(_read_items, path), path.parent, root) for path in paths]
     path = Path(source)
     if path.is_dir():
         path = _table_in(path)
@@ -57,7 +58,7 @@ def find_tables(source: Source, recipe: Recipe | None, stack: ExitStack) -> list
         with path.open("rb") as pipe, copy.open("wb") as file:
             shutil.copyfileobj(pipe, file)
         path = copy
-    return [Table(path.name, partial(read_rows, path), folder)]
+    return [Table(path.name, partial(_read_items, path), folder)]
 
 
 def with_images_in(table: Table, given: Path | None, usual: str) -> Table:
@@ -96,7 +97,7 @@ def _held_table(rows: Any) -> Table:
     return Table("the rows", partial(_held_rows, rows), Path())
 
 
-def _held_rows(rows: Any, *, expected: object, problems: Problems) -> Iterator[Row]:
+def _held_rows(rows: Any, expected: Collection[str], problems: Problems) -> Iterator[Row]:
     # A Dataset stores a ClassLabel as its number, or as -1 if there is none.
     labels = {
         name: {-1: None, **dict(enumerate(feature.names))}

@@ -109,7 +109,7 @@ def table_of(games: Games, baseline: str, contrasts: Floats | None, *, matrices:
     table = pb.Ratings(
         baseline="" if anchor is None else baseline, games=len(games), style_controlled=contrasts is not None
     )
-    # [a, b, margin + 2]: counts of games from a's side.
+    # `outcomes[a, b, margin + 2]` counts the games from a's side, and `cell` is each game's place in it.
     cell = (a * size + b) * 5 + games.margin + 2
     outcomes = np.bincount(cell, minlength=size * size * 5).reshape(size, size, 5)
     outcomes = outcomes + outcomes.transpose(1, 0, 2)[:, :, ::-1]

@@ -33,9 +33,10 @@ def plan_calls(request: pb.CheckJudgeRequest) -> list[Call]:
     else:
         labels = request.rubric_labels
         chosen = _choose_rubric_labels(request, rng)
+        by_answer = grouped(chosen, lambda place: (labels[place].instruction, labels[place].answer))
         calls = [
             places[start : start + _RUBRICS_PER_CALL]
-            for places in grouped(chosen, lambda n: (labels[n].instruction, labels[n].answer)).values()
+            for places in by_answer.values()
             for start in range(0, len(places), _RUBRICS_PER_CALL)
         ]
     if not calls:

@@ -9,6 +9,7 @@ from snellen.core import limits
 from snellen.formats.problems import BadFile, Problems
 from snellen.formats.tables import rows
 from snellen.formats.tables.rows import HEAD_CHARS, HEAD_ROWS, Row, SemicolonCell, expected_names
+from snellen.formats.tables.streams import TOO_LONG, TOO_MANY_VALUES, lines
 
 _DELIMITERS = ",\t;|"
 _QUOTING = 'a cell that starts with " must end with one, and each " inside it must be doubled'
@@ -17,7 +18,7 @@ _QUOTING = 'a cell that starts with " must end with one, and each " inside it mu
 def read_delimited(stream: TextIO, name: str, expected: Collection[str], problems: Problems) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_CHARS))
     # A list in a cell may have only quotes between its entries, as NumPy prints it.
-    rest = rows.lines(stream, name, separators=_DELIMITERS + "'\"")
+    rest = lines(stream, name, separators=_DELIMITERS + "'\"")
     head: list[str] = []
     for line in rest:
         head.append(line)
@@ -44,9 +45,9 @@ def _records(
         for line in source:
             record_chars += len(line)
             if record_chars > limits.ROW_CHARS:
-                raise BadFile(f"{rows.TOO_LONG}; {_QUOTING}", place)
+                raise BadFile(f"{TOO_LONG}; {_QUOTING}", place)
             if reader.line_num - lines_before >= limits.ROW_VALUES:
-                raise BadFile(f"{rows.TOO_MANY_VALUES}; {_QUOTING}", place)
+                raise BadFile(f"{TOO_MANY_VALUES}; {_QUOTING}", place)
             yield line
 
     reader = csv.reader(measured(), delimiter=delimiter, skipinitialspace=is_padded, strict=True)

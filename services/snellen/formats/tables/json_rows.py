@@ -8,7 +8,8 @@ from typing import TextIO
 
 from snellen.core import limits
 from snellen.formats.problems import BadCell, BadFile, Problems
-from snellen.formats.tables.rows import Row, by_column, filled_lines, refuse_doubles, require_utf8, snake_case
+from snellen.formats.tables.rows import Row, by_column, refuse_doubles, snake_case
+from snellen.formats.tables.streams import filled_lines, require_utf8
 
 # Keys under which a document may keep its list of rows.
 _WRAPPERS = {

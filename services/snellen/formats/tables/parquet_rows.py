@@ -13,7 +13,8 @@ from snellen.core import limits
 from snellen.core.errors import Unavailable
 from snellen.formats.problems import BadCell, BadFile
 from snellen.formats.tables.parquet_pages import SlimGroup, has_large_pages
-from snellen.formats.tables.rows import TOO_MANY_VALUES, ClassNumber, Row, RowLimit, by_column, column_names
+from snellen.formats.tables.rows import ClassNumber, Row, RowLimit, by_column, column_names
+from snellen.formats.tables.streams import TOO_MANY_VALUES
 
 _BATCH_ROWS = 256
 _BATCH_BYTES = 4 * limits.MIB

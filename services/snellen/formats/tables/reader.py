@@ -11,7 +11,8 @@ from typing import IO
 from snellen.core import limits
 from snellen.formats.problems import BadFile, Problems
 from snellen.formats.tables import csv_rows, json_rows
-from snellen.formats.tables.rows import Row, RowLimit, decoded, snake_case, unpacked
+from snellen.formats.tables.rows import Row, RowLimit, snake_case
+from snellen.formats.tables.streams import decoded, unpacked
 
 __all__ = ["SUFFIXES", "USUAL_LIMIT", "Row", "read_rows", "snake_case", "table_stem", "table_suffix"]
 
@@ -28,11 +29,7 @@ USUAL_LIMIT = RowLimit(limits.ITEMS, "rows")
 
 
 def read_rows(
-    path: Path,
-    *,
-    expected: Collection[str],
-    problems: Problems | None = None,
-    limit: RowLimit = USUAL_LIMIT,
+    path: Path, expected: Collection[str], problems: Problems | None = None, limit: RowLimit = USUAL_LIMIT
 ) -> Iterator[Row]:
     """Yield the rows of a JSONL, JSON, CSV, TSV, spreadsheet or Parquet file, gzipped or not.
 
