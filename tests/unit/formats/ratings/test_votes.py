@@ -4,6 +4,7 @@ import pytest
 from pytest import approx
 
 from snellen.core.errors import InvalidArgument
+from snellen.formats.ratings import plain_csv
 from snellen.formats.ratings.plain_csv import column_blocks
 from snellen.formats.ratings.votes import Votes, read_styles
 from snellen.formats.tables.rows import RowLimit
@@ -111,8 +112,28 @@ def test_reading_by_blocks_gives_what_reading_by_rows_does(write):
         assert by_blocks.margin.tolist() == by_rows.margin.tolist()
 
 
-def test_a_file_that_is_parsed_in_several_blocks_keeps_its_names_and_order(write):
-    pairs = [(f"early-{n % 3}", "base") for n in range(100_000)] + [("base", "late")] * 50_000
-    path = write("votes.csv", "model_a,model_b,winner\n" + "".join(f"{a},{b},model_a\n" for a, b in pairs))
+@pytest.fixture
+def small_pieces(monkeypatch):
+    monkeypatch.setattr(plain_csv, "_PIECE_BYTES", 5_003)
+    monkeypatch.setattr(plain_csv, "_BLOCK_BYTES", 1_000)
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_a_file_that_is_parsed_in_several_blocks_keeps_its_names_and_order(tmp_path, small_pieces, line_end):
+    pairs = [(f"early-{n % 13}", "base") for n in range(4_000)] + [("base", "late")] * 2_000
+    path = tmp_path / "votes.csv"
+    path.write_text(line_end.join(["model_a,model_b,winner", *(f"{a},{b},model_a" for a, b in pairs)]))
     models, a, b = Votes([path]).games.players
     assert [(models[i], models[j]) for i, j in zip(a.tolist(), b.tolist(), strict=True)] == pairs
+
+
+def test_the_lines_of_a_quoted_cell_are_not_votes(write, small_pieces):
+    rows = "x,y,model_a,\n" * 2_000 + 'x,y,model_a,"as in\nx,y,model_b,they said"\n'
+    assert (
+        Votes([write("v.csv", "model_a,model_b,winner,reason\n" + rows)]).games.margin.tolist() == [1] * 2_001
+    )
+
+
+def test_a_bad_vote_in_a_late_block_is_named_by_its_line(write, small_pieces):
+    with pytest.raises(InvalidArgument, match=r"v\.csv line 4002: unknown winner 'x'"):
+        Votes([write("v.csv", "model_a,model_b,winner\n" + "x,y,tie\n" * 4_000 + "x,y,x\n")])
