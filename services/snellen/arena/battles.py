@@ -79,12 +79,10 @@ async def create(node: Node, who: Principal, request: pb.CreateBattleRequest) ->
 
 
 async def watch(node: Node, who: Principal, request: pb.WatchBattleRequest) -> pb.Battle:
-    async def look(time_is_up: bool) -> pb.Battle | None:
-        battle = views.message(await views.find(node.database, who, request.battle))
-        is_news = battle.state != pb.BATTLE_STATE_WRITING or battle.etag != request.etag
-        return battle if time_is_up or is_news else None
+    async def look() -> pb.Battle:
+        return views.message(await views.find(node.database, who, request.battle))
 
-    return await following.long_poll(look, request.timeout_seconds, gap=0.2)
+    return await following.long_poll(look, request, pb.BATTLE_STATE_WRITING, gap=0.2)
 
 
 def _changing(change: _Change) -> Handler:

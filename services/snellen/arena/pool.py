@@ -111,9 +111,15 @@ async def put(node: Node, who: Principal, request: pb.PutContenderRequest) -> pb
             contender.admitted = not request.withdraw
         if who.tenant == contender.owner:
             contender.owner_agreed = not request.withdraw
-        columns = {field: getattr(contender, field) for field in ("owner", "admitted", "owner_agreed")}
-        columns |= {"model": to_jsonb(contender.model), "aliases": list(contender.aliases)}
-        await SQL["put_contender"].run(connection, name=name, **columns)
+        await SQL["put_contender"].run(
+            connection,
+            name=name,
+            model=to_jsonb(contender.model),
+            aliases=list(contender.aliases),
+            owner=contender.owner,
+            admitted=contender.admitted,
+            owner_agreed=contender.owner_agreed,
+        )
         return (await contenders(connection))[name]
 
 

@@ -45,21 +45,23 @@ class Ranker:
                 votes = await SQL["all_votes"].all(node.database, cap=settings.voter_cap)
                 self._fitted[key] = await asyncio.to_thread(_rate, votes, request)
             rankings = copy_of(self._fitted[key])
-        if table := await _leaderboard(node, who, benchmark := settings.rubric_benchmark):
-            _add_scores(rankings, "gated", benchmark, _headlines(rankings, benchmark, table), contenders)
-        if table := await _leaderboard(node, who, benchmark := settings.pairwise_benchmark):
-            _add_scores(rankings, "bench", benchmark, _bench_scores(rankings, benchmark, table), contenders)
+        for kind, benchmark, scores_in in (
+            ("gated", settings.rubric_benchmark, _headlines),
+            ("bench", settings.pairwise_benchmark, _bench_scores),
+        ):
+            if benchmark and (table := await _leaderboard(node, who, benchmark)):
+                _add_scores(rankings, kind, benchmark, scores_in(rankings, benchmark, table), contenders)
         return rankings
 
 
 async def _leaderboard(node: Node, who: Principal, benchmark: str) -> LeaderboardTable | None:
     """Return the first table of a benchmark's leaderboard, if the caller can see one."""
     request = GetLeaderboardRequest(benchmark=benchmark, only_published=who.key_role == VOTER)
-    with suppress(NotFound):
-        if benchmark:
-            leaderboard = await node.peers.ask(node.peers.scoring.GetLeaderboard, request, who.tenant)
-            return next(iter(leaderboard.tables), None)
-    return None
+    try:
+        leaderboard = await node.peers.ask(node.peers.scoring.GetLeaderboard, request, who.tenant)
+    except NotFound:
+        return None
+    return next(iter(leaderboard.tables), None)
 
 
 def _rate(votes: list[Row], request: pb.GetRankingsRequest) -> pb.Rankings:

@@ -1,19 +1,13 @@
 """The methods of ArenaService."""
 
-import asyncio
-import logging
 from functools import partial
-
-import psycopg
 
 from snellen.arena import answers, battles, blind, labels, pool, views, voters
 from snellen.arena.rankings import Ranker
 from snellen.arena.store import SQL
-from snellen.core.errors import SnellenError
 from snellen.worker.node import Node
-from snellen.worker.service import Handler, Service, with_connection
+from snellen.worker.service import Handler, Service, every, with_connection
 
-log = logging.getLogger(__name__)
 _UPKEEP_SECONDS = 2
 _HANDLERS: dict[str, Handler] = {
     "GetArena": with_connection(pool.get, transaction=False),
@@ -41,17 +35,12 @@ _HANDLERS: dict[str, Handler] = {
 
 async def _keep_up(node: Node) -> None:
     """Remove deleted voters' hashes once no rate needs them, and have voted battles labelled."""
-    while True:
-        await asyncio.sleep(_UPKEEP_SECONDS)
-        try:
-            await SQL["sweep_deleted_voters"].run(node.database)
-            async with node.database.transaction() as connection:
-                wakes = await labels.collect_or_start(node, connection)
-            node.broker.send(wakes)
-        except (psycopg.Error, SnellenError) as error:
-            log.warning("Cannot label battles: %s", error)
+    await SQL["sweep_deleted_voters"].run(node.database)
+    async with node.database.transaction() as connection:
+        wakes = await labels.collect_or_start(node, connection)
+    node.broker.send(wakes)
 
 
 def create(node: Node) -> Service:
-    loops = [partial(_keep_up, node)] if node.is_lasting else []
+    loops = [every(_UPKEEP_SECONDS, "label battles", partial(_keep_up, node))] if node.is_lasting else []
     return Service(_HANDLERS | {"GetRankings": Ranker()}, loops=loops, is_busy=answers.any_running)

@@ -46,13 +46,10 @@ async def book_message(connection: Connection, voter: str) -> None:
 async def list_voters(
     connection: Connection, who: Principal, request: pb.ListVotersRequest
 ) -> pb.ListVotersResponse:
-    size = paging.page_size(request.page_size)
-    after = paging.read_token(request.page_token, "voters")
-    rows = await SQL["list_voters"].all(connection, after=after, limit=size + 1)
-    response = pb.ListVotersResponse(voters=[pb.Voter(**row) for row in rows[:size]])
-    if len(rows) > size:
-        response.next_page_token = paging.make_token(response.voters[-1].id, "voters")
-    return response
+    page = paging.Page(request, "voters")
+    rows = await SQL["list_voters"].all(connection, after=page.key, limit=page.limit)
+    voters, token = page.cut((pb.Voter(**row) for row in rows), [row["id"] for row in rows])
+    return pb.ListVotersResponse(voters=voters, next_page_token=token)
 
 
 async def exclude(
@@ -119,13 +116,10 @@ async def import_votes(
 async def list_votes(
     connection: Connection, who: Principal, request: pb.ListVotesRequest
 ) -> pb.ListVotesResponse:
-    size = paging.page_size(request.page_size)
-    listing = f"votes/{request.only_battles}"
-    after = paging.read_number(request.page_token, listing, 0)
+    page = paging.Page(request, f"votes/{request.only_battles}")
     cap = (await settings_of(connection)).voter_cap
     rows = await SQL["list_votes"].all(
-        connection, after=after, only_battles=request.only_battles, cap=cap, limit=size + 1
+        connection, after=page.number(0), only_battles=request.only_battles, cap=cap, limit=page.limit
     )
-    page = paging.fitting([from_row(pb.Vote, row) for row in rows[:size]], pb.Vote.ByteSize)
-    token = paging.make_token(rows[len(page) - 1]["number"], listing) if len(rows) > len(page) else ""
-    return pb.ListVotesResponse(votes=page, next_page_token=token)
+    votes, token = page.cut((from_row(pb.Vote, row) for row in rows), [row["number"] for row in rows])
+    return pb.ListVotesResponse(votes=votes, next_page_token=token)

@@ -2,47 +2,63 @@
 
 import base64
 import zlib
-from collections.abc import Callable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+from typing import Protocol, TypeVar
 
 from snellen.core import limits
 from snellen.core.errors import InvalidArgument
+from snellen.core.messages import M
 
 T = TypeVar("T")
-DEFAULT_SIZE = 100
+_DEFAULT_SIZE = 100
 NEWEST = 2**63 - 1
 
 
-def page_size(asked: int) -> int:
-    if asked < 0:
-        raise InvalidArgument("page_size cannot be negative.")
-    return min(asked or DEFAULT_SIZE, limits.PAGE_SIZE)
+class PagedRequest(Protocol):
+    @property
+    def page_size(self) -> int: ...
+    @property
+    def page_token(self) -> str: ...
 
 
-def make_token(after: str | int, listing: str) -> str:
-    """`listing` says what is being listed, so that the token is refused for any other list."""
-    return base64.urlsafe_b64encode(f"{zlib.crc32(f'{listing}/{after}'.encode())}/{after}".encode()).decode()
+class Page:
+    """The page that a request asks for. `listing` names the list, so that no other list takes its tokens."""
 
+    def __init__(self, request: PagedRequest, listing: str, largest: int = limits.PAGE_SIZE) -> None:
+        if request.page_size < 0:
+            raise InvalidArgument("page_size cannot be negative.")
+        self.size = min(request.page_size or _DEFAULT_SIZE, largest)
+        self.limit = self.size + 1  # how many rows to read, since one more shows that the list goes on
+        self._listing = listing
+        try:
+            self.key = base64.urlsafe_b64decode(request.page_token).decode().partition("/")[2]
+        except ValueError:
+            self.key = ""
+        if request.page_token not in ("", self.token(self.key)):
+            raise InvalidArgument("page_token is not from this list.", "BAD_PAGE_TOKEN")
 
-def read_token(token: str, listing: str) -> str:
-    """Return the last key of the previous page, or nothing for the first page."""
-    if not token:
-        return ""
-    try:
-        after = base64.urlsafe_b64decode(token).decode().partition("/")[2]
-    except ValueError:
-        after = ""
-    if make_token(after, listing) != token:
-        raise InvalidArgument("page_token is not from this list.", "BAD_PAGE_TOKEN")
-    return after
+    def number(self, first: int = NEWEST) -> int:
+        """Return the token's key in a list whose keys are numbers, or `first` for the first page."""
+        if self.key and not (self.key.isascii() and self.key.isdecimal() and len(self.key) < 10):
+            raise InvalidArgument("page_token is not from this list.", "BAD_PAGE_TOKEN")
+        return int(self.key or first)
 
+    def token(self, key: str | int) -> str:
+        checksum = zlib.crc32(f"{self._listing}/{key}".encode())
+        return base64.urlsafe_b64encode(f"{checksum}/{key}".encode()).decode()
 
-def read_number(token: str, listing: str, first: int) -> int:
-    """Read the token of a list whose keys are numbers."""
-    after = read_token(token, listing)
-    if after and not (after.isascii() and after.isdecimal() and len(after) < 10):
-        raise InvalidArgument("page_token is not from this list.", "BAD_PAGE_TOKEN")
-    return int(after or first)
+    def cut(
+        self, entries: Iterable[M], keys: Sequence[str | int], *, at_next: bool = False
+    ) -> tuple[Sequence[M], str]:
+        """Return the entries that fit, and the next page's token. `keys` has those of all the rows read.
+
+        The token holds the key of this page's last entry or, with `at_next`, of the next page's first.
+        """
+        shown = fitting(list(islice(entries, self.size)), lambda entry: entry.ByteSize())
+        if len(shown) >= len(keys):
+            return shown, ""
+        return shown, self.token(keys[len(shown) if at_next else len(shown) - 1])
 
 
 def fitting(entries: Sequence[T], size_of: Callable[[T], int]) -> Sequence[T]:

@@ -53,11 +53,10 @@ class Admin:
         )
 
     async def ListTenants(self, request: pb.ListTenantsRequest, who: Principal) -> pb.ListTenantsResponse:
-        size = paging.page_size(request.page_size)
-        after = paging.read_token(request.page_token, "tenants")
-        rows = await SQL["list_tenants"].all(self._database, after=after, limit=size + 1)
-        token = paging.make_token(rows[size - 1]["name"], "tenants") if len(rows) > size else ""
-        return pb.ListTenantsResponse(tenants=map(_tenant, rows[:size]), next_page_token=token)
+        page = paging.Page(request, "tenants")
+        rows = await SQL["list_tenants"].all(self._database, after=page.key, limit=page.limit)
+        tenants, token = page.cut(map(_tenant, rows), [row["name"] for row in rows])
+        return pb.ListTenantsResponse(tenants=tenants, next_page_token=token)
 
     async def CreateKey(self, request: pb.CreateKeyRequest, who: Principal | None = None) -> pb.Key:
         asked = request.key
@@ -114,12 +113,12 @@ class Admin:
         return _key(row, secret)
 
     async def ListKeys(self, request: pb.ListKeysRequest, who: Principal) -> pb.ListKeysResponse:
-        size = paging.page_size(request.page_size)
-        listing = f"keys/{request.tenant}"
-        after = paging.read_token(request.page_token, listing)
-        rows = await SQL["list_keys"].all(self._database, after=after, tenant=request.tenant, limit=size + 1)
-        token = paging.make_token(rows[size - 1]["id"], listing) if len(rows) > size else ""
-        return pb.ListKeysResponse(keys=map(_key, rows[:size]), next_page_token=token)
+        page = paging.Page(request, f"keys/{request.tenant}")
+        rows = await SQL["list_keys"].all(
+            self._database, after=page.key, tenant=request.tenant, limit=page.limit
+        )
+        keys, token = page.cut(map(_key, rows), [row["id"] for row in rows])
+        return pb.ListKeysResponse(keys=keys, next_page_token=token)
 
     async def RevokeKey(self, request: pb.RevokeKeyRequest, who: Principal) -> pb.Key:
         if request.id == _HOME_KEY_ID:
@@ -132,13 +131,11 @@ class Admin:
     async def ListAuditEvents(
         self, request: pb.ListAuditEventsRequest, who: Principal
     ) -> pb.ListAuditEventsResponse:
-        size = paging.page_size(request.page_size)
-        listing = f"events/{request.tenant}"
-        before = paging.read_number(request.page_token, listing, paging.NEWEST)
+        page = paging.Page(request, f"events/{request.tenant}")
         rows = await SQL["list_events"].all(
-            self._database, before=before, tenant=request.tenant, limit=size + 1
+            self._database, before=page.number(), tenant=request.tenant, limit=page.limit
         )
-        return pb.ListAuditEventsResponse(
-            events=[from_row(pb.AuditEvent, row) for row in rows[:size]],
-            next_page_token=paging.make_token(rows[size - 1]["number"], listing) if len(rows) > size else "",
+        events, token = page.cut(
+            (from_row(pb.AuditEvent, row) for row in rows), [row["number"] for row in rows]
         )
+        return pb.ListAuditEventsResponse(events=events, next_page_token=token)

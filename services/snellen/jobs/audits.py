@@ -22,6 +22,7 @@ from snellen.v1.model_pb2 import GivenAnswers, Model
 from snellen.v1.results_pb2 import Answer
 from snellen.v1.rubrics_pb2 import VISIBILITY_HIDDEN, Item
 from snellen.worker import models
+from snellen.worker.following import RequestKey
 from snellen.worker.node import Node
 
 _NOT_FOR_AUDITS = ("gate", "webhook", "repeats", "sample")
@@ -30,20 +31,17 @@ _NOT_FOR_AUDITS = ("gate", "webhook", "repeats", "sample")
 async def create(node: Node, who: Principal, request: pb.CreateAuditRequest) -> pb.CreateAuditResponse:
     """Create and start the audit's jobs, or return those that the same request made before."""
     spec = await _checked_spec(node, who, request.spec)
-    tenant = who.tenant
-    key = request.request_id, digest(["audit", spec_checks.request_hash(node, spec)])
-    async with node.database.transaction() as connection:
-        first_job = await service.repeated(connection, tenant, *key)
-    if first_job is None:
+    key = RequestKey(request.request_id, digest(["audit", spec_checks.request_hash(node, spec)]))
+    if (first_job := await service.repeated(node.database, who, key)) is None:
         first, *others = drafts = await _drafts(node, who, spec)
         async with node.database.transaction() as connection:
-            if (first_job := await service.repeated(connection, tenant, *key)) is None:
+            if (first_job := await service.repeated(connection, who, key)) is None:
                 await quotas.book_run(connection, who, sum(draft.judge_calls() for draft in drafts))
-                first_job = await service.add(node, connection, first, *key)
+                first_job = await service.add(node, connection, first, key)
                 for draft in others:
                     await service.add(node, connection, draft)
-    rows = await SQL["jobs_audited_with"].all(node.database, tenant=tenant, id=first_job)
-    jobs = [await views.started(node, tenant, row["id"]) for row in rows]
+    rows = await SQL["jobs_audited_with"].all(node.database, tenant=who.tenant, id=first_job)
+    jobs = [await views.started(node, who.tenant, row["id"]) for row in rows]
     return pb.CreateAuditResponse(
         audit=jobs[0].spec.control.audit, jobs=[views.shown_to(who, job) for job in jobs]
     )

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import chain, pairwise
 
-from snellen.core import limits
+from snellen.core import limits, paging
 from snellen.core.errors import FailedPrecondition, InvalidArgument, NotFound
 from snellen.jobs import store, submissions, suites, views
 from snellen.jobs.store import SQL
@@ -58,7 +58,7 @@ async def delete_jobs(node: Node, who: Principal, request: pb.DeleteJobsRequest)
     listing = pb.ListJobsRequest(benchmark=request.benchmark, state=request.state, with_audits=True)
     job_ids = [
         job.id
-        async for _, job in views.matching(node, who.tenant, listing)
+        async for _, job in views.matching(node, who.tenant, listing, paging.NEWEST, limits.PAGE_SIZE)
         if request.model in ("", job.spec.model.name) and job.create_time.ToNanoseconds() < before
     ]
     defaults = await _benchmark_defaults(node, who.tenant)
@@ -99,8 +99,8 @@ async def _delete(node: Node, deletion: _Deletion, job_ids: list[str]) -> list[s
             if not going:
                 raise NotFound("It has just been deleted.", "JOB_NOT_FOUND")
             rows = {row["id"]: row for row in await SQL["ties"].all(connection, ids=list(chain(*families)))}
-            for why, reason in _obstacles(deletion, rows, families, going):
-                raise FailedPrecondition(why, reason)
+            if obstacle := next(_obstacles(deletion, rows, families, going), None):
+                raise FailedPrecondition(*obstacle)
             if deletion.dry_run:
                 return going
             if await runs.let_go(connection, going):

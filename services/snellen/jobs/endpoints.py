@@ -76,12 +76,10 @@ async def check_not_deleted(connection: Connection, participants: Iterable[Parti
 
 
 async def list_page(node: Node, who: Principal, request: pb.ListEndpointsRequest) -> pb.ListEndpointsResponse:
-    size = paging.page_size(request.page_size)
-    first = paging.read_token(request.page_token, "endpoints")
-    found = [_message(each) for each in await endpoints.list_named(node.database, first, size + 1)]
+    page = paging.Page(request, "endpoints")
+    found = [_message(each) for each in await endpoints.list_named(node.database, page.key, page.limit)]
     if who.key_role != OPERATOR:  # where it is, is the operator's business
         for each in found:
             each.model.CopyFrom(Model(name=each.model.name, endpoint=each.name, limits=each.model.limits))
-    page = paging.fitting(found[:size], pb.Endpoint.ByteSize)
-    token = paging.make_token(found[len(page)].name, "endpoints") if len(found) > len(page) else ""
-    return pb.ListEndpointsResponse(endpoints=page, next_page_token=token)
+    shown, token = page.cut(found, [each.name for each in found], at_next=True)
+    return pb.ListEndpointsResponse(endpoints=shown, next_page_token=token)

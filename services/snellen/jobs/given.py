@@ -19,7 +19,7 @@ from snellen.methods.answering import ANSWER, BASELINE_ANSWER
 from snellen.methods.registry import METHODS
 from snellen.methods.results import results_of
 from snellen.platform import lookups
-from snellen.platform.database import Connection, to_jsonb
+from snellen.platform.database import Connection, Database, to_jsonb
 from snellen.platform.principal import Principal
 from snellen.v1 import jobs_pb2 as pb
 from snellen.v1.model_pb2 import GivenAnswers, Sampling
@@ -72,16 +72,16 @@ class Source:
         return self.summary.protocol.sampling if self.summary.protocol.HasField("sampling") else None
 
     async def load(
-        self, connection: Connection, tenant: str, page: Sequence[Item]
+        self, database: Database, tenant: str, page: Sequence[Item]
     ) -> dict[str, dict[int, Given]]:
         """Return the answers to these items, by item and sample. An item with no answer is absent."""
         ids = [item.id for item in page]
         if self.job:
-            return await _of_job(connection, self.job, ids)
+            return await _of_job(database, self.job, ids)
         if self.reference.baseline_of:
-            return await _of_baseline(connection, self.reference.baseline_of, ids)
+            return await _of_baseline(database, self.reference.baseline_of, ids)
         if self.reference.answer_set:
-            return await _of_set(connection, tenant, self.reference.answer_set, ids)
+            return await _of_set(database, tenant, self.reference.answer_set, ids)
         texts = {item.id: item.reference_answers.get(self.name) for item in page}
         return {
             item_id: {0: Given([items.given_result(Answer(text=text))])}
@@ -90,10 +90,10 @@ class Source:
         }
 
 
-async def open_source(connection: Connection, tenant: str, reference: GivenAnswers) -> Source:
+async def open_source(database: Database, tenant: str, reference: GivenAnswers) -> Source:
     """Find the answers that a reference names. A label becomes its job's id, so moving it changes nothing."""
     if reference.job or reference.baseline_of:
-        job = await views.get(connection, tenant, reference.job or reference.baseline_of)
+        job = await views.get(database, tenant, reference.job or reference.baseline_of)
         if job.state != pb.JOB_STATE_FINISHED:
             raise FailedPrecondition(
                 f"{job.id} has not finished, so its answers cannot be used.", "JOB_UNFINISHED"
@@ -104,7 +104,7 @@ async def open_source(connection: Connection, tenant: str, reference: GivenAnswe
             if not job.spec.HasField("baseline"):
                 raise FailedPrecondition(f"{job.id} had no baseline.")
             return Source(GivenAnswers(baseline_of=job.id), job.spec.baseline.name, 1, hidden=job.hidden)
-        report = await lookups.outcome_of_job(connection, job.id)
+        report = await lookups.outcome_of_job(database, job.id)
         assert report
         protocols.complete(report.protocol, job.spec, [])
         summary = pb.AnswerSetSummary(protocol=report.protocol, partial=report.partial)
@@ -114,8 +114,8 @@ async def open_source(connection: Connection, tenant: str, reference: GivenAnswe
         )
     if reference.answer_set:
         where = {"tenant": tenant, "id": reference.answer_set}
-        answer_set = await SQL["close_answer_set"].first(connection, **where)
-        size = await SQL["measure_answer_set"].one(connection, **where)
+        answer_set = await SQL["close_answer_set"].first(database, **where)
+        size = await SQL["measure_answer_set"].one(database, **where)
         if answer_set is None or not size["items"]:
             raise NotFound(f"There is no answer set {reference.answer_set[:100]!r}.", "ANSWER_SET_NOT_FOUND")
         summary = from_dict(pb.AnswerSetSummary, answer_set["summary"])
@@ -127,9 +127,9 @@ async def open_source(connection: Connection, tenant: str, reference: GivenAnswe
     return Source(reference, reference.reference, 1)
 
 
-async def _of_job(connection: Connection, job: pb.Job, ids: list[str]) -> dict[str, dict[int, Given]]:
+async def _of_job(database: Database, job: pb.Job, ids: list[str]) -> dict[str, dict[int, Given]]:
     found: dict[str, dict[int, Given]] = defaultdict(dict)
-    for item_id, item in (await calls.read_items(connection, job.id, ids)).items():
+    for item_id, item in (await calls.read_items(database, job.id, ids)).items():
         for earlier in results_of(item):
             sample = earlier.answer.sample
             rotations = range(1 + len(earlier.answer.rotations))
@@ -140,9 +140,9 @@ async def _of_job(connection: Connection, job: pb.Job, ids: list[str]) -> dict[s
     return dict(found)
 
 
-async def _of_baseline(connection: Connection, job_id: str, ids: list[str]) -> dict[str, dict[int, Given]]:
+async def _of_baseline(database: Database, job_id: str, ids: list[str]) -> dict[str, dict[int, Given]]:
     found = {}
-    for item_id, item in (await calls.read_items(connection, job_id, ids)).items():
+    for item_id, item in (await calls.read_items(database, job_id, ids)).items():
         if reply := item.results[BASELINE_ANSWER.name, 0, 0]:
             earlier = ItemResult(answer=Answer(input_hash=item.input["input_hash"]))
             found[item_id] = {0: Given([replace(reply, origin=job_id, seconds=None)], job_id, earlier)}
@@ -150,10 +150,10 @@ async def _of_baseline(connection: Connection, job_id: str, ids: list[str]) -> d
 
 
 async def _of_set(
-    connection: Connection, tenant: str, set_id: str, ids: list[str]
+    database: Database, tenant: str, set_id: str, ids: list[str]
 ) -> dict[str, dict[int, Given]]:
     found: dict[str, dict[int, Given]] = defaultdict(dict)
-    for row in await SQL["read_answers"].all(connection, tenant=tenant, id=set_id, item_ids=ids):
+    for row in await SQL["read_answers"].all(database, tenant=tenant, id=set_id, item_ids=ids):
         stored = from_dict(pb.StoredAnswer, row["answer"])
         answer = stored.answer
         found[answer.item_id][answer.sample] = Given(

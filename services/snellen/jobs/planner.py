@@ -13,7 +13,7 @@ from snellen.ledger.records import Run, RunState
 from snellen.methods import overrides
 from snellen.methods.plans import calls_for
 from snellen.methods.registry import STAGES
-from snellen.platform.database import Connection, Row
+from snellen.platform.database import Database, Row
 from snellen.v1 import jobs_pb2 as pb
 from snellen.worker.node import Node
 
@@ -56,10 +56,9 @@ async def step(node: Node, run: Run) -> None:
     """Plan the rest of a job. It is safe to repeat, and to run twice at once."""
     if any(stage.done + stage.failed < stage.total for stage in run.stages if stage.name == "probe"):
         return
-    async with node.database.connect() as connection:
-        row = await store.find(connection, run.tenant, run.id)
-        job = views.message(row, run)
-        earlier = await _earlier_job(connection, job, is_override=row["copy_failures"])
+    row = await store.find(node.database, run.tenant, run.id)
+    job = views.message(row, run)
+    earlier = await _earlier_job(node.database, job, is_override=row["copy_failures"])
     planned = row["planned"]
     if planned == job.protocol.item_count:
         return  # another planner has finished since the run was read
@@ -84,17 +83,17 @@ async def step(node: Node, run: Run) -> None:
             await asyncio.sleep(_HEAD_START_SECONDS)
 
 
-async def _earlier_job(connection: Connection, job: pb.Job, *, is_override: bool) -> _EarlierJob | None:
+async def _earlier_job(database: Database, job: pb.Job, *, is_override: bool) -> _EarlierJob | None:
     """Return the latest fully planned job that this one continues.
 
     A correction that was itself wrong stops at its probe, so the paid results may be further back.
     """
     earlier_id = job.parent_job
     while earlier_id:
-        row = await store.find(connection, job.tenant, earlier_id)
+        row = await store.find(database, job.tenant, earlier_id)
         if row["planned"] == job.protocol.item_count:
-            before = await participants.of_run(connection, earlier_id)
-            now = await participants.of_run(connection, job.id)
+            before = await participants.of_run(database, earlier_id)
+            now = await participants.of_run(database, job.id)
             endpoints = {role: each.endpoint_id for role, each in now.items()}
             return _EarlierJob(
                 earlier_id,
@@ -109,14 +108,12 @@ async def _earlier_job(connection: Connection, job: pb.Job, *, is_override: bool
 
 async def _pages_of_benchmark(node: Node, job: pb.Job, row: Row, sample: _EarlierJob | None) -> Pages:
     """Yield the calls for the benchmark's items. Those that an earlier `sample` asked keep their results."""
-    async with node.database.connect() as connection:
-        sources = await open_sources(connection, job.tenant, job.spec, row["baseline_tenant"])
+    sources = await open_sources(node.database, job.tenant, job.spec, row["baseline_tenant"])
     plan = Plan(job.tenant, job.spec, job.protocol, sources)
     async for page, token in plan.pages(node, row["planned"], row["plan_token"]):
         if sample:
             ids = [item.input["item_id"] for item in page]
-            async with node.database.connect() as connection:
-                stored = await calls.read_items(connection, sample.id, ids)
+            stored = await calls.read_items(node.database, sample.id, ids)
             for item in page:
                 item.calls = sample.calls_for(stored[item.input["item_id"]], job.spec) or item.calls
         yield page, token
@@ -125,6 +122,5 @@ async def _pages_of_benchmark(node: Node, job: pb.Job, row: Row, sample: _Earlie
 async def _pages_of_earlier_job(node: Node, job: pb.Job, planned: int, earlier: _EarlierJob) -> Pages:
     size = page_size(job.spec)
     for start in range(planned, job.protocol.item_count, size):
-        async with node.database.connect() as connection:
-            stored = await calls.read(connection, earlier.id, start, start + size, size)
+        stored = await calls.read(node.database, earlier.id, start, start + size, size)
         yield [NewItem(item.position, item.input, earlier.calls_for(item, job.spec)) for item in stored], ""

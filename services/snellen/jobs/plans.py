@@ -15,7 +15,7 @@ from snellen.methods.answering import ANSWER, BASELINE_ANSWER
 from snellen.methods.base import REFERENCE_PREFIX
 from snellen.methods.plans import Known, input_for, plan_for
 from snellen.methods.tables import DOMAIN
-from snellen.platform.database import Connection
+from snellen.platform.database import Database
 from snellen.v1 import jobs_pb2 as pb
 from snellen.v1.results_pb2 import OUTCOME_FAILED, Answer
 from snellen.v1.rubrics_pb2 import Item, ListItemsRequest
@@ -36,7 +36,7 @@ class PlannedItem(NewItem):
 
 
 async def open_sources(
-    connection: Connection, tenant: str, spec: pb.JobSpec, baseline_tenant: str
+    database: Database, tenant: str, spec: pb.JobSpec, baseline_tenant: str
 ) -> dict[str, Source]:
     """Open the given answers that a spec names, by role. A default baseline is `baseline_tenant`'s job."""
     named = {
@@ -47,7 +47,7 @@ async def open_sources(
     if spec.gate.HasField("against"):
         named["against"] = spec.gate.against
     return {
-        role: await open_source(connection, baseline_tenant if role == "baseline" else tenant, reference)
+        role: await open_source(database, baseline_tenant if role == "baseline" else tenant, reference)
         for role, reference in named.items()
     }
 
@@ -107,11 +107,10 @@ class Plan:
         """Yield the planned items after the first `seen`, each page with the next one's token."""
         positions = iter((await self._positions(node))[seen:])
         async for page, next_token in item_pages(node, self.tenant, self.spec, seen, token):
-            async with node.database.connect() as connection:
-                loaded = {
-                    role: await source.load(connection, self.tenant, page)
-                    for role, source in self.sources.items()
-                }
+            loaded = {
+                role: await source.load(node.database, self.tenant, page)
+                for role, source in self.sources.items()
+            }
             yield [self._item(item, int(next(positions)), loaded) for item in page], next_token
 
     def asks(self, position: int) -> bool:

@@ -18,9 +18,8 @@ async def create(node: Node, who: Principal, request: pb.RejudgeJobRequest) -> p
 
 async def spec_of(node: Node, who: Principal, request: pb.Rejudging) -> tuple[pb.JobSpec, list[str]]:
     """Return the new job's spec, and warnings about what it leaves out."""
-    async with node.database.connect() as connection:
-        earlier = await views.get(connection, who.tenant, request.job)
-        await service.check_options_known(connection, earlier.id)
+    earlier = await views.get(node.database, who.tenant, request.job)
+    await service.check_options_known(node.database, earlier.id)
     spec = earlier.spec
     if spec.sample and request.benchmark:
         revision = (await node.peers.benchmark(who.tenant, request.benchmark)).revision

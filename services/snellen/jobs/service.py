@@ -14,10 +14,11 @@ from snellen.ledger import calls, participants, quotas, runs
 from snellen.ledger.records import RunState
 from snellen.methods.registry import STAGES
 from snellen.platform import lookups
-from snellen.platform.database import Connection, to_jsonb
+from snellen.platform.database import Connection, Database, to_jsonb
 from snellen.platform.principal import Principal
 from snellen.v1 import jobs_pb2 as pb
 from snellen.worker import following
+from snellen.worker.following import NO_REQUEST, RequestKey
 from snellen.worker.node import Node
 
 _JUDGES_STAGES = {name for name, stage in STAGES.items() if stage.role == "judge"}
@@ -28,15 +29,12 @@ async def create(
 ) -> pb.Job:
     """Create and start the request's job, or return the one that the same request made before."""
     spec = await checked_spec(node, who, request.spec)
-    key = request.request_id, spec_checks.request_hash(node, spec)
-    async with node.database.transaction() as connection:
-        job_id = await repeated(connection, who.tenant, *key)
-    if job_id is None:
+    key = RequestKey(request.request_id, spec_checks.request_hash(node, spec))
+    if (job_id := await repeated(node.database, who, key)) is None:
         draft = await specs.draft(node, who, spec)
         draft.warnings += warnings
         async with node.database.transaction() as connection:
-            if (job_id := await repeated(connection, who.tenant, *key)) is None:
-                job_id = await submit(node, connection, who, draft, *key)
+            job_id = await repeated(connection, who, key) or await submit(node, connection, who, draft, key)
     return await views.started(node, who.tenant, job_id)
 
 
@@ -54,21 +52,19 @@ async def checked_spec(node: Node, who: Principal, asked: pb.JobSpec) -> pb.JobS
     return spec
 
 
-async def repeated(connection: Connection, tenant: str, request_id: str, request_hash: str) -> str | None:
-    return await following.repeated(connection, SQL["find_request"], tenant, request_id, request_hash)
+async def repeated(connection: Connection | Database, who: Principal, key: RequestKey) -> str | None:
+    return await following.repeated(connection, SQL["find_request"], who.tenant, key)
 
 
-async def submit(node: Node, connection: Connection, who: Principal, draft: Draft, *key: str) -> str:
+async def submit(node: Node, connection: Connection, who: Principal, draft: Draft, key: RequestKey) -> str:
     """Add a new job, and count it against its tenant's quotas and submissions."""
     await quotas.book_run(connection, who, draft.judge_calls())
-    job_id = await add(node, connection, draft, *key)
+    job_id = await add(node, connection, draft, key)
     await submissions.book(connection, who, draft.benchmark, job_id)
     return job_id
 
 
-async def add(
-    node: Node, connection: Connection, draft: Draft, request_id: str = "", request_hash: str = ""
-) -> str:
+async def add(node: Node, connection: Connection, draft: Draft, key: RequestKey = NO_REQUEST) -> str:
     """Store a job and its run, and return its id."""
     job_id = runs.new_id(store.ID_PREFIX)
     spec = draft.spec
@@ -92,8 +88,8 @@ async def add(
         connection,
         id=job_id,
         tenant=draft.tenant,
-        request_id=request_id,
-        request_hash=request_hash,
+        request_id=key.id,
+        request_hash=key.hash,
         benchmark=spec.benchmark.partition("@")[0],
         revision=draft.protocol.revision,
         protocol_id=draft.protocol.id,
@@ -133,7 +129,7 @@ async def continuation(connection: Connection, job: pb.Job) -> Draft:
     return draft
 
 
-async def check_options_known(connection: Connection, job_id: str) -> None:
+async def check_options_known(connection: Connection | Database, job_id: str) -> None:
     """Raise if a later release made the job with an option that a copy of its spec would lose."""
     if unknown := (await runs.get(connection, job_id)).unknown_options:
         raise FailedPrecondition(

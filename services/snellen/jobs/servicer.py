@@ -1,11 +1,7 @@
 """JobService and SuiteService."""
 
-import asyncio
-import logging
-from collections.abc import Awaitable, Callable
 from functools import partial
 
-import psycopg
 from google.protobuf.message import Message
 
 from snellen.jobs import (
@@ -29,9 +25,8 @@ from snellen.platform.principal import Principal
 from snellen.v1.jobs_pb2 import Job
 from snellen.worker.node import Node
 from snellen.worker.owner import Owner
-from snellen.worker.service import Handler, Service
+from snellen.worker.service import Handler, Service, every
 
-log = logging.getLogger(__name__)
 _HANDLERS: dict[str, Handler] = {
     "CreateJob": service.create,
     "EstimateJob": estimates.of_request,
@@ -79,20 +74,13 @@ async def _sweep(node: Node) -> None:
         await workers.sweep(connection, node.settings.lease_seconds)
 
 
-async def _every_second(what: str, step: Callable[[Node], Awaitable[None]], node: Node) -> None:
-    while True:
-        try:
-            await step(node)
-        except psycopg.Error as error:
-            log.warning("Cannot %s: %s", what, error)
-        await asyncio.sleep(1)
-
-
 def create(node: Node) -> Service:
-    chores = {"sweep": _sweep, "look for notices to send": webhooks.send_due}
     return Service(
         {name: partial(_handle, handler) for name, handler in _HANDLERS.items()},
         owners=[Owner(node, store.QUEUE, planner.step)],
-        loops=[partial(_every_second, what, step, node) for what, step in chores.items()],
+        loops=[
+            every(1, "sweep", partial(_sweep, node)),
+            every(1, "look for notices to send", partial(webhooks.send_due, node)),
+        ],
         last_steps=[partial(webhooks.notify_now, node)],
     )

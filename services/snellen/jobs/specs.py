@@ -20,7 +20,7 @@ from snellen.methods.metrics import find_metric, metrics_for
 from snellen.methods.protocols import check_alike, checked_vary, protocol_of, set_id
 from snellen.methods.recipe_defaults import apply_defaults
 from snellen.methods.registry import STAGES, methods_for, needs_judge, settle, stages_of
-from snellen.platform.database import Connection
+from snellen.platform.database import Database
 from snellen.platform.principal import Principal
 from snellen.platform.secrets import Sealed
 from snellen.v1 import jobs_pb2 as pb
@@ -72,9 +72,8 @@ async def draft(node: Node, who: Principal, asked: pb.JobSpec, *, count_calls: b
     }
     made = Draft(who.tenant, spec, access, benchmark)
     made.webhook = await webhooks.seal(node, spec.webhook) if spec.HasField("webhook") else None
-    async with node.database.connect() as connection:
-        await _add_default_baseline(connection, made)
-        sources = await open_sources(connection, who.tenant, spec, access["baseline_tenant"])
+    await _add_default_baseline(node.database, made)
+    sources = await open_sources(node.database, who.tenant, spec, access["baseline_tenant"])
     _check_sources(who, sources, benchmark)
     earlier = sources["model"].job if "model" in sources else None
     if benchmark.default_judge or (earlier and earlier.spec.HasField("judge")):
@@ -112,12 +111,12 @@ async def draft(node: Node, who: Principal, asked: pb.JobSpec, *, count_calls: b
     return made
 
 
-async def _add_default_baseline(connection: Connection, made: Draft) -> None:
+async def _add_default_baseline(database: Database, made: Draft) -> None:
     baseline = protocols.default_baseline(made.benchmark)
     if not baseline or made.spec.HasField("baseline") or made.spec.no_baseline:
         return
     job = baseline.answers.job
-    if job and not await SQL["find_job"].first(connection, tenant=made.benchmark.tenant, reference=job):
+    if job and not await SQL["find_job"].first(database, tenant=made.benchmark.tenant, reference=job):
         # Earlier releases allowed that.
         made.warnings.append(f"The benchmark's default baseline, {job}, has been deleted.")
     else:

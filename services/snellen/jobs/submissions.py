@@ -5,7 +5,7 @@ from datetime import datetime
 from snellen.core.errors import NotFound, ResourceExhausted
 from snellen.core.wording import how_many
 from snellen.jobs import store
-from snellen.platform.database import Connection, load_queries
+from snellen.platform.database import Connection, Database, load_queries
 from snellen.platform.principal import Principal
 from snellen.v1.jobs_pb2 import GetSubmissionsRequest, Submissions
 from snellen.v1.rubrics_pb2 import VISIBILITY_HIDDEN, Benchmark
@@ -53,8 +53,7 @@ async def left(node: Node, who: Principal, request: GetSubmissionsRequest) -> Su
     benchmark = await node.peers.benchmark(who.tenant, request.benchmark)
     if not (budget := _budget(who, benchmark)):
         return Submissions()
-    async with node.database.connect() as connection:
-        counted = (await _expiries(connection, who.tenant, benchmark))[:budget]
+    counted = (await _expiries(node.database, who.tenant, benchmark))[:budget]
     made = Submissions(budget=budget, left=budget - len(counted))
     if counted:
         made.next_time.FromDatetime(counted[-1])
@@ -71,7 +70,7 @@ def _where(tenant: str, benchmark: Benchmark) -> dict[str, str]:
     return {"tenant": tenant, "benchmark_tenant": benchmark.tenant, "benchmark": benchmark.name}
 
 
-async def _expiries(connection: Connection, tenant: str, benchmark: Benchmark) -> list[datetime]:
+async def _expiries(connection: Connection | Database, tenant: str, benchmark: Benchmark) -> list[datetime]:
     """Return when, in UTC, each of a tenant's submissions stops counting. The latest comes first."""
     rows = await _SQL["expiries"].all(connection, days=_PERIOD_DAYS, **_where(tenant, benchmark))
     return [row["expiry"] for row in rows]

@@ -4,7 +4,6 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 
 from snellen.core import limits, paging
 from snellen.core.checks import check_range, check_text
@@ -16,7 +15,7 @@ from snellen.jobs.specs import Draft
 from snellen.ledger import runs
 from snellen.ledger.records import GROUP_DECIDED, RunState
 from snellen.platform import lookups
-from snellen.platform.database import Connection, load_queries
+from snellen.platform.database import Database, load_queries
 from snellen.platform.principal import Principal
 from snellen.reports.suite_verdicts import suite_report
 from snellen.v1 import jobs_pb2
@@ -40,30 +39,34 @@ async def create(node: Node, who: Principal, request: pb.CreateSuiteRequest) -> 
     ]
     if spec.HasField("overall_tolerance"):
         identity.append(["overall", spec.overall_tolerance, *map(_weight, spec.benchmarks)])
-    request_hash = digest(identity)
-    key = _SQL["find_request"], who.tenant, request.request_id, request_hash
-    async with node.database.transaction() as connection:
-        suite_id = await following.repeated(connection, *key)
-    if suite_id is None:
+    key = following.RequestKey(request.request_id, digest(identity))
+    if (suite_id := await following.repeated(node.database, _SQL["find_request"], who.tenant, key)) is None:
         drafts = await _drafts(node, who, spec)
         async with node.database.transaction() as connection:
-            suite_id = await following.repeated(connection, *key)
+            suite_id = await following.repeated(connection, _SQL["find_request"], who.tenant, key)
             if suite_id is None:
                 suite_id = runs.new_id("suite")
                 await _SQL["add_suite"].run(
                     connection,
                     id=suite_id,
                     tenant=who.tenant,
-                    request_id=request.request_id,
-                    request_hash=request_hash,
+                    request_id=key.id,
+                    request_hash=key.hash,
                     max_cost=spec.max_cost,
                     overall_tolerance=spec.overall_tolerance if spec.HasField("overall_tolerance") else None,
                 )
                 for place, (each, draft) in enumerate(zip(spec.benchmarks, drafts, strict=True)):
-                    job_id = await service.submit(node, connection, who, replace(draft, suite=suite_id))
-                    member = {"name": each.name, "weight": _weight(each), "reference": each.reference}
-                    await _SQL["add_job"].run(connection, id=suite_id, place=place, job_id=job_id, **member)
-    return await _woken(node, who, pb.GetSuiteRequest(suite=suite_id))
+                    draft.suite = suite_id
+                    await _SQL["add_job"].run(
+                        connection,
+                        id=suite_id,
+                        place=place,
+                        job_id=await service.submit(node, connection, who, draft, following.NO_REQUEST),
+                        name=each.name,
+                        weight=_weight(each),
+                        reference=each.reference,
+                    )
+    return await _woken(node, who, await _read(node.database, who, suite_id))
 
 
 async def estimate(node: Node, who: Principal, request: pb.EstimateSuiteRequest) -> pb.SuiteEstimate:
@@ -80,14 +83,13 @@ async def estimate(node: Node, who: Principal, request: pb.EstimateSuiteRequest)
 
 
 async def get(node: Node, who: Principal, request: _About) -> pb.Suite:
-    async with node.database.connect() as connection:
-        return await _read(connection, who, request.suite)
+    return await _read(node.database, who, request.suite)
 
 
-async def _read(connection: Connection, who: Principal, suite_id: str) -> pb.Suite:
+async def _read(database: Database, who: Principal, suite_id: str) -> pb.Suite:
     """Return a suite, whose state follows from its jobs'."""
-    row = await _SQL["find_suite"].first(connection, tenant=who.tenant, id=suite_id)
-    members = await _SQL["latest_jobs"].all(connection, id=suite_id) if row else []
+    row = await _SQL["find_suite"].first(database, tenant=who.tenant, id=suite_id)
+    members = await _SQL["latest_jobs"].all(database, id=suite_id) if row else []
     if row is None or not members:
         raise NotFound(f"There is no suite {suite_id[:100]!r}.", "SUITE_NOT_FOUND")
     suite = from_row(pb.Suite, row)
@@ -95,12 +97,12 @@ async def _read(connection: Connection, who: Principal, suite_id: str) -> pb.Sui
     shows_cost = True
     outcomes = {}
     for member in members:
-        run = await runs.get(connection, member["job_id"])
-        job = views.shown_to(who, views.message(await store.find(connection, run.tenant, run.id), run))
+        run = await runs.get(database, member["job_id"])
+        job = views.shown_to(who, views.message(await store.find(database, run.tenant, run.id), run))
         suite.jobs.add(name=member["name"], job=job, weight=member["weight"], reference=member["reference"])
         suite.cost = run.cost  # which is the whole group's
         is_decided |= run.cause == GROUP_DECIDED
-        outcome = await lookups.outcome_of_job(connection, job.id)
+        outcome = await lookups.outcome_of_job(database, job.id)
         if job.hidden and who.is_vendor and not (outcome and outcome.complete):
             shows_cost = False  # it would give away the judge's tokens, which that job's report withholds
             outcome = outcome and Report()
@@ -118,35 +120,34 @@ async def _read(connection: Connection, who: Principal, suite_id: str) -> pb.Sui
 
 
 async def list_page(node: Node, who: Principal, request: pb.ListSuitesRequest) -> pb.ListSuitesResponse:
-    size = min(paging.page_size(request.page_size), _LARGEST_PAGE)
-    before = paging.read_number(request.page_token, "suites", paging.NEWEST)
-    rows = await _SQL["list_suites"].all(node.database, tenant=who.tenant, before=before, limit=size + 1)
-    found: list[tuple[int, pb.Suite]] = []
+    page = paging.Page(request, "suites", _LARGEST_PAGE)
+    rows = await _SQL["list_suites"].all(
+        node.database, tenant=who.tenant, before=page.number(), limit=page.limit
+    )
+    found: dict[int, pb.Suite] = {}
     for row in rows:
         with suppress(NotFound):  # it has just been deleted
-            found.append((row["number"], await get(node, who, pb.GetSuiteRequest(suite=row["id"]))))
-    page = paging.fitting(found[:size], lambda each: each[1].ByteSize())
-    token = paging.make_token(page[-1][0], "suites") if page and len(rows) > len(page) else ""
-    return pb.ListSuitesResponse(suites=[suite for _, suite in page], next_page_token=token)
+            found[row["number"]] = await _read(node.database, who, row["id"])
+    shown, token = page.cut(found.values(), list(found))
+    if not token and len(rows) == page.limit:
+        token = page.token(rows[-1]["number"])
+    return pb.ListSuitesResponse(suites=shown, next_page_token=token)
 
 
 async def watch(node: Node, who: Principal, request: pb.WatchSuiteRequest) -> pb.Suite:
-    async def look(is_last: bool) -> pb.Suite | None:
+    async def look() -> pb.Suite:
         suite = await get(node, who, request)
-        if suite.state == jobs_pb2.JOB_STATE_INTERRUPTED:
-            suite = await _woken(node, who, request)
-        has_news = suite.state != jobs_pb2.JOB_STATE_RUNNING or suite.etag != request.etag
-        return suite if has_news or is_last else None
+        return await _woken(node, who, suite) if suite.state == jobs_pb2.JOB_STATE_INTERRUPTED else suite
 
-    return await following.long_poll(look, request.timeout_seconds)
+    return await following.long_poll(look, request, jobs_pb2.JOB_STATE_RUNNING)
 
 
-async def _woken(node: Node, who: Principal, request: _About) -> pb.Suite:
+async def _woken(node: Node, who: Principal, suite: pb.Suite) -> pb.Suite:
     """Wake a suite's jobs, take over those that were interrupted, and return the suite as it is then."""
-    for each in (await get(node, who, request)).jobs:
+    for each in suite.jobs:
         if each.job.state in _UNENDED:
             await following.adopt(node, each.job.id)
-    return await get(node, who, request)
+    return await _read(node.database, who, suite.id)
 
 
 async def cancel(node: Node, who: Principal, request: pb.CancelSuiteRequest) -> pb.Suite:
@@ -230,7 +231,9 @@ def _least_overall_tolerance(spec: pb.SuiteSpec, drafts: list[Draft]) -> float:
     return math.ceil(round(1000 * combined_width(widths, weights), 6)) / 1000
 
 
-async def _drafts(node: Node, who: Principal, spec: pb.SuiteSpec, count_calls: bool = False) -> list[Draft]:
+async def _drafts(
+    node: Node, who: Principal, spec: pb.SuiteSpec, *, count_calls: bool = False
+) -> list[Draft]:
     drafts = []
     for place, each in enumerate(spec.benchmarks):
         with _about(place, each.name):

@@ -13,7 +13,10 @@ from snellen.methods import overrides
 from snellen.platform.database import Connection
 from snellen.platform.principal import OPERATOR, Principal
 from snellen.v1 import jobs_pb2 as pb
+from snellen.worker.following import RequestKey
 from snellen.worker.node import Node
+
+_FLAGS_PER_PAGE = 100
 
 
 async def _verdict(connection: Connection, job: pb.Job, about: pb.Flag | pb.Override) -> bool:
@@ -38,28 +41,30 @@ def _place(job: pb.Job, about: pb.Flag | pb.Override) -> dict[str, object]:
 
 async def flag(node: Node, who: Principal, request: pb.FlagVerdictRequest) -> pb.Flag:
     asked = request.flag
-    fields = {"id": f"flag-{secrets.token_hex(6)}", "tenant": who.tenant, "reason": asked.reason}
+    flag_id = f"flag-{secrets.token_hex(6)}"
     async with node.database.transaction() as connection:
         job = await service.locked(connection, who.tenant, asked.job)
         who.refuse_hidden(job.hidden, "flag its verdicts")
         await _verdict(connection, job, asked)
-        return from_row(pb.Flag, await SQL["put_flag"].one(connection, **fields, **_place(job, asked)))
+        row = await SQL["put_flag"].one(
+            connection, id=flag_id, tenant=who.tenant, reason=asked.reason, **_place(job, asked)
+        )
+    return from_row(pb.Flag, row)
 
 
 async def list_flags(node: Node, who: Principal, request: pb.ListFlagsRequest) -> pb.ListFlagsResponse:
-    size = min(paging.page_size(request.page_size), 100)
-    listing = f"flags/{request.only_open}"
+    page = paging.Page(request, f"flags/{request.only_open}", _FLAGS_PER_PAGE)
     rows = await SQL["list_flags"].all(
         node.database,
         tenant="" if who.key_role == OPERATOR else who.tenant,
         with_hidden=not who.is_vendor,
         only_open=request.only_open,
         job=request.job,
-        before=paging.read_number(request.page_token, listing, paging.NEWEST),
-        limit=size + 1,
+        before=page.number(),
+        limit=page.limit,
     )
-    token = paging.make_token(rows[size - 1]["number"], listing) if rows[size:] else ""
-    return pb.ListFlagsResponse(flags=[from_row(pb.Flag, row) for row in rows[:size]], next_page_token=token)
+    flags, token = page.cut((from_row(pb.Flag, row) for row in rows), [row["number"] for row in rows])
+    return pb.ListFlagsResponse(flags=flags, next_page_token=token)
 
 
 async def resolve(node: Node, who: Principal, request: pb.ResolveFlagRequest) -> pb.Flag:
@@ -75,10 +80,9 @@ async def override(node: Node, who: Principal, request: pb.OverrideVerdictReques
     change.ClearField("create_time")
     change.author = who.key_name or change.author  # a key's name is the operator's word, and not the caller's
     check_text("The author", change.author, limits.ID_CHARS, required=True)
-    request_id = request.request_id
-    request_hash = digest([request.job, to_dict(change)])
+    key = RequestKey(request.request_id, digest([request.job, to_dict(change)]))
     async with node.database.transaction() as connection:
-        if (job_id := await service.repeated(connection, who.tenant, request_id, request_hash)) is None:
+        if (job_id := await service.repeated(connection, who, key)) is None:
             job = await service.locked(connection, who.tenant, request.job)
             if await _verdict(connection, job, change) == change.met:
                 raise FailedPrecondition(f"The verdict is {'met' if change.met else 'not met'} already.")
@@ -86,7 +90,7 @@ async def override(node: Node, who: Principal, request: pb.OverrideVerdictReques
                 raise FailedPrecondition(f"{job.id} stopped early, and might not have with another verdict.")
             draft = await service.continuation(connection, job)
             draft.override = change
-            job_id = await service.add(node, connection, draft, request_id, request_hash)
+            job_id = await service.add(node, connection, draft, key)
             await SQL["close_flag"].run(
                 connection, resolution=f"Overridden in {job_id}.", **_place(job, change)
             )

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 
 from snellen.core import limits, paging
 from snellen.core.checks import check_text
-from snellen.core.messages import digest, from_dict, from_row
+from snellen.core.messages import digest, from_dict
 from snellen.jobs import store
 from snellen.jobs.store import SQL
 from snellen.ledger import runs
@@ -20,15 +20,18 @@ from snellen.worker.node import Node
 _STAGES = ("probe", *STAGES)
 # The details of these errors and delays are Snellen's own words, and quote no item and no endpoint.
 _CAUSES_IN_OWN_WORDS = {
-    *("max_cost", "cost_unknown"),
-    *("no_worker", "service_unavailable", "no_reply", "retry_later", "in_batch"),
+    "max_cost",
+    "cost_unknown",
+    "no_worker",
+    "service_unavailable",
+    "no_reply",
+    "retry_later",
+    "in_batch",
 }
-# The columns of a job's row that are fields of its message.
-_COLUMNS = (
-    *("id", "tenant", "spec", "protocol", "warnings", "labels", "parent_job", "superseded_by", "overrides"),
-    *("request_id", "hidden", "official", "published", "webhook_status"),
-)
-_OF_RUN = ("waiting_for", "slowest_role", "delays", "warnings", "create_time", "end_time")
+
+
+def _state(run: Run) -> "pb.JobState.ValueType":
+    return pb.JobState.Value(f"JOB_STATE_{run.state_word}")
 
 
 def _etag(job: pb.Job, row: Row) -> str:
@@ -38,17 +41,34 @@ def _etag(job: pb.Job, row: Row) -> str:
 
 
 def message(row: Row, run: Run) -> pb.Job:
-    job = from_dict(pb.Job, {name: row[name] for name in _COLUMNS})
-    progress = {
-        "state": f"JOB_STATE_{run.state_word}",
-        "stages": sorted(run.stages, key=lambda stage: _STAGES.index(stage.name)),
-        "suite": run.group_id,
-    }
-    job.MergeFrom(from_row(pb.Job, progress | {name: getattr(run, name) for name in _OF_RUN}))
+    spec = from_dict(pb.JobSpec, row["spec"])
+    job = pb.Job(
+        id=row["id"],
+        tenant=row["tenant"],
+        state=_state(run),
+        spec=spec,
+        protocol=from_dict(pb.Protocol, row["protocol"]),
+        stages=sorted(run.stages, key=lambda stage: _STAGES.index(stage.name)),
+        waiting_for=run.waiting_for,
+        slowest_role=run.slowest_role,
+        delays=run.delays,
+        warnings=[*row["warnings"], *run.warnings],
+        labels=row["labels"],
+        suite=run.group_id or "",
+        parent_job=row["parent_job"],
+        superseded_by=row["superseded_by"],
+        overrides=[from_dict(pb.Override, each) for each in row["overrides"]],
+        request_id=row["request_id"],
+        hidden=row["hidden"],
+        official=row["official"] and not spec.sample,
+        published=row["published"] and not spec.sample,
+        webhook_status=row["webhook_status"],
+    )
+    job.create_time.FromDatetime(run.create_time)
+    if run.end_time:
+        job.end_time.FromDatetime(run.end_time)
     if run.state == RunState.FAILED:
         job.error.CopyFrom(pb.JobError(cause=run.cause, detail=run.detail, role=run.failed_role))
-    if job.spec.sample:
-        job.official = job.published = False
     job.etag = _etag(job, row)
     # Its items are planned a page at a time, and the totals are to be those of the whole job.
     for stage in job.stages:
@@ -75,7 +95,7 @@ async def get(connection: Connection | Database, tenant: str, reference: str) ->
     return message(row, await runs.get(connection, row["id"]))
 
 
-async def get_asked(node: Node, who: Principal, request: pb.GetJobRequest | pb.WatchJobRequest) -> pb.Job:
+async def get_asked(node: Node, who: Principal, request: pb.GetJobRequest) -> pb.Job:
     return await get(node.database, who.tenant, request.job)
 
 
@@ -88,25 +108,28 @@ async def started(node: Node, tenant: str, job_id: str) -> pb.Job:
 async def list_page(node: Node, who: Principal, request: pb.ListJobsRequest) -> pb.ListJobsResponse:
     request.with_published &= who.key_role == SERVICE
     if request.only_etag:
-        whose = {"tenant": who.tenant, "with_published": request.with_published}
-        row = await SQL["finished_etag"].one(node.database, protocol_id=request.protocol_id, **whose)
+        row = await SQL["finished_etag"].one(
+            node.database,
+            tenant=who.tenant,
+            with_published=request.with_published,
+            protocol_id=request.protocol_id,
+        )
         return pb.ListJobsResponse(etag=row["etag"])
-    size = paging.page_size(request.page_size)
     check_text("`search`", request.search, limits.SEARCH_CHARS)
-    listing = f"jobs/{request.benchmark}/{request.protocol_id}/{request.state}/{request.search}"
-    before = paging.read_number(request.page_token, listing, paging.NEWEST)
-    found = []
-    async for match in matching(node, who.tenant, request, before):
-        found.append(match)
-        if len(found) > size:
+    page = paging.Page(
+        request, f"jobs/{request.benchmark}/{request.protocol_id}/{request.state}/{request.search}"
+    )
+    found = {}
+    async for number, job in matching(node, who.tenant, request, page.number(), page.limit):
+        found[number] = shown_to(who, job)
+        if len(found) == page.limit:
             break
-    page = paging.fitting(found[:size], lambda match: match[1].ByteSize())
-    token = paging.make_token(page[-1][0], listing) if len(found) > len(page) else ""
-    return pb.ListJobsResponse(jobs=[shown_to(who, job) for _, job in page], next_page_token=token)
+    jobs, token = page.cut(found.values(), list(found))
+    return pb.ListJobsResponse(jobs=jobs, next_page_token=token)
 
 
 async def matching(
-    node: Node, tenant: str, request: pb.ListJobsRequest, before: int = paging.NEWEST
+    node: Node, tenant: str, request: pb.ListJobsRequest, before: int, rows_at_once: int
 ) -> AsyncIterator[tuple[int, pb.Job]]:
     """Yield the jobs that pass a request's filters, newest first, each with its number."""
     benchmark = await node.peers.benchmark(tenant, request.benchmark) if request.benchmark else Benchmark()
@@ -115,7 +138,7 @@ async def matching(
             node.database,
             tenant=tenant,
             before=before,
-            limit=paging.page_size(request.page_size) + 1,
+            limit=rows_at_once,
             benchmark=benchmark.name,
             benchmark_tenant=benchmark.tenant,
             revision=benchmark.revision.id if "@" in request.benchmark else "",
@@ -130,17 +153,15 @@ async def matching(
         found = await runs.get_many(node.database, [row["id"] for row in rows])
         for row in rows:
             run = found.get(row["id"])  # it may just have been deleted
-            if run and request.state in (0, pb.JobState.Value(f"JOB_STATE_{run.state_word}")):
+            if run and request.state in (pb.JOB_STATE_UNSPECIFIED, _state(run)):
                 yield row["number"], message(row, run)
         before = rows[-1]["number"]
 
 
 async def watch(node: Node, who: Principal, request: pb.WatchJobRequest) -> pb.Job:
-    async def look(is_last: bool) -> pb.Job | None:
-        job = await get_asked(node, who, request)
+    async def look() -> pb.Job:
+        job = await get(node.database, who.tenant, request.job)
         request.job = job.id  # a label may move meanwhile
-        if job.state == pb.JOB_STATE_INTERRUPTED:
-            job = await started(node, who.tenant, job.id)
-        return job if is_last or job.state != pb.JOB_STATE_RUNNING or job.etag != request.etag else None
+        return await started(node, who.tenant, job.id) if job.state == pb.JOB_STATE_INTERRUPTED else job
 
-    return await following.long_poll(look, request.timeout_seconds)
+    return await following.long_poll(look, request, pb.JOB_STATE_RUNNING)

@@ -85,8 +85,9 @@ async def _deliver(node: Node, row: Row, run: Run) -> None:
     failure = f"attempt {attempts} failed: {outcome}; {'it will be sent again' if pause else 'given up'}"
     status = "delivered" if delivered else failure
     log.info("The webhook: %s", status, extra={"job": run.id})
-    settled = {"id": run.id, "claimed": row["due_time"], "pause": pause, "status": status}
-    await SQL["settle_webhook"].run(node.database, **settled)
+    await SQL["settle_webhook"].run(
+        node.database, id=run.id, claimed=row["due_time"], pause=pause, status=status
+    )
 
 
 async def _post(node: Node, row: Row, run: Run) -> str:

@@ -60,7 +60,9 @@ async def reopen_failed(connection: Connection, run_id: str, positions: list[int
     await _SQL["reopen_failed"].run(connection, run_id=run_id, positions=positions)
 
 
-async def _with_results(connection: Connection, run_id: str, inputs: list[Row]) -> list[StoredItem]:
+async def _with_results(
+    connection: Connection | Database, run_id: str, inputs: list[Row]
+) -> list[StoredItem]:
     items = {row["position"]: StoredItem(row["position"], row["input"], {}) for row in inputs}
     for row in await _SQL["read_results"].all(connection, run_id=run_id, positions=list(items)):
         key = (row["stage"], row["sample"], row["variant"])
@@ -68,7 +70,9 @@ async def _with_results(connection: Connection, run_id: str, inputs: list[Row]) 
     return list(items.values())
 
 
-async def read(connection: Connection, run_id: str, start: int, stop: int, limit: int) -> list[StoredItem]:
+async def read(
+    connection: Connection | Database, run_id: str, start: int, stop: int, limit: int
+) -> list[StoredItem]:
     """Return the first `limit` items from the position `start` up to, but not including, `stop`."""
     inputs = await _SQL["read_range"].all(connection, run_id=run_id, start=start, stop=stop, limit=limit)
     return await _with_results(connection, run_id, inputs)
@@ -77,17 +81,15 @@ async def read(connection: Connection, run_id: str, start: int, stop: int, limit
 async def read_all(database: Database, run_id: str, stop: int = END) -> AsyncIterator[StoredItem]:
     """Yield the items below the position `stop` in order, with a page of them in memory at a time."""
     start = 0
-    while True:
-        async with database.connect() as connection:
-            items = await read(connection, run_id, start, stop, _PAGE_ITEMS)
-        if not items:
-            return
+    while items := await read(database, run_id, start, stop, _PAGE_ITEMS):
         for item in items:
             yield item
         start = items[-1].position + 1
 
 
-async def read_items(connection: Connection, run_id: str, item_ids: list[str]) -> dict[str, StoredItem]:
+async def read_items(
+    connection: Connection | Database, run_id: str, item_ids: list[str]
+) -> dict[str, StoredItem]:
     """Return those of the items that the run has, by id."""
     inputs = await _SQL["read_items"].all(connection, run_id=run_id, item_ids=item_ids)
     return {each.input["item_id"]: each for each in await _with_results(connection, run_id, inputs)}

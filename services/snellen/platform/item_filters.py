@@ -1,26 +1,22 @@
 """Applies an `ItemFilter` to a list of items, and cuts one page out of those that match."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Generic, Protocol, TypeVar
 
 from snellen.core import limits, paging
 from snellen.core.checks import check_range, check_text
 from snellen.core.errors import InvalidArgument
-from snellen.core.messages import digest, to_dict
+from snellen.core.messages import M, digest, to_dict
 from snellen.v1.item_filter_pb2 import ItemCounts, ItemFilter
 
 T = TypeVar("T")
 
 
-class FilteredRequest(Protocol):
+class FilteredRequest(paging.PagedRequest, Protocol):
     @property
     def filter(self) -> ItemFilter: ...
     @property
     def skip(self) -> int: ...
-    @property
-    def page_size(self) -> int: ...
-    @property
-    def page_token(self) -> str: ...
 
 
 class Selection(Generic[T]):
@@ -37,9 +33,9 @@ class Selection(Generic[T]):
         self._filter = wanted
         self._metadata = dict(wanted.metadata).items()
         self._words = wanted.search.casefold().split()
-        self._listing = f"{listing}/{digest(to_dict(wanted))}"
-        self._first = paging.read_number(request.page_token, self._listing, 0) + request.skip
-        self._size = paging.page_size(request.page_size)
+        self._page = paging.Page(request, f"{listing}/{digest(to_dict(wanted))}")
+        self._first = self._page.number(0) + request.skip
+        self._end = self._first + self._page.size
         self._whole: ItemCounts | None = None
         self._total = 0
         self._matching = 0
@@ -51,7 +47,7 @@ class Selection(Generic[T]):
     def page(self) -> list[T]:
         before = len(self._exact)
         listed = dict(enumerate(self._exact)) | {before + place: each for place, each in self._others.items()}
-        return [listed[place] for place in range(self._first, self._first + self._size) if place in listed]
+        return [listed[place] for place in range(self._first, self._end) if place in listed]
 
     @property
     def needs_texts(self) -> bool:
@@ -66,7 +62,7 @@ class Selection(Generic[T]):
         if self._filter.ListFields() or self._whole is None:
             return None
         self._matching = self._whole.total
-        return range(self._first, min(self._first + self._size, self._whole.total))
+        return range(self._first, min(self._end, self._whole.total))
 
     def finds(self, item_id: str, texts: Iterable[str]) -> bool:
         """Say whether every word of the search is in the id or the texts."""
@@ -99,7 +95,7 @@ class Selection(Generic[T]):
         place = self._matching - len(self._exact)
         if item_id == wanted.search.strip():
             self._exact.append(entry)
-        elif self._first - limits.REPEATS <= place < self._first + self._size:
+        elif self._first - limits.REPEATS <= place < self._end:
             self._others[place] = entry
         self._matching += 1
 
@@ -107,7 +103,6 @@ class Selection(Generic[T]):
         whole = self._whole or ItemCounts(total=self._total, domains=sorted(self._domains))
         return ItemCounts(matching=self._matching, total=whole.total, domains=whole.domains)
 
-    def token_after(self, returned: int) -> str:
-        """Return the token of the next page, given how many entries of this one are returned."""
-        following = self._first + returned
-        return paging.make_token(following, self._listing) if following < self._matching else ""
+    def cut(self, entries: Iterable[M]) -> tuple[Sequence[M], str]:
+        """Return those of the page's entries that fit, and the next page's token."""
+        return self._page.cut(entries, range(self._first, max(self._matching, self._first)), at_next=True)

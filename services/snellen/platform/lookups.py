@@ -4,42 +4,21 @@ Services call each other one way only, so these are read from the other's tables
 such read, and none of them writes. A change to one of the columns that it names must keep it working.
 """
 
-from dataclasses import dataclass
-
 from snellen.core.chat import Picture
 from snellen.core.errors import NotFound
 from snellen.core.messages import from_dict
-from snellen.platform.database import Connection, load_queries
+from snellen.platform.database import Connection, Database, Row, load_queries
 from snellen.v1.report_pb2 import Report
 
 _SQL = load_queries(__file__)
 
 
-@dataclass(frozen=True, slots=True)
-class JobFacts:
-    id: str
-    hidden: bool
-    finished: bool
-    model: str  # its name, followed by its version if it has one
-
-
-@dataclass(frozen=True, slots=True)
-class VotedBattle:
-    id: str
-    question: str
-    image: str
-    fingerprint: bytes
-    category: str
-    domain: str
-    voter_is_excluded: bool
-
-
-async def job(connection: Connection, tenant: str, reference: str) -> JobFacts:
-    """Return the tenant's job that has this id or label."""
+async def job(connection: Connection | Database, tenant: str, reference: str) -> Row:
+    """Find a tenant's job by id or label: its `id`, `model`, and whether it is `hidden` and `finished`."""
     row = await _SQL["job"].first(connection, tenant=tenant, reference=reference)
     if row is None:
         raise NotFound(f"There is no job or label {reference[:100]!r}.", "JOB_NOT_FOUND")
-    return JobFacts(**row)
+    return row
 
 
 async def finished_jobs(
@@ -61,16 +40,15 @@ async def report_is_complete(connection: Connection, job_id: str) -> bool | None
     return row["complete"] if row else None
 
 
-async def outcome_of_job(connection: Connection, job_id: str) -> Report | None:
+async def outcome_of_job(connection: Connection | Database, job_id: str) -> Report | None:
     """Return the parts of a job's report that its suite's verdict or a gate needs, or None if it has none."""
     row = await _SQL["outcome_of_job"].first(connection, job_id=job_id)
     return from_dict(Report, row["report"]) if row else None
 
 
-async def voted_battles(connection: Connection, limit: int) -> list[VotedBattle]:
+async def voted_battles(database: Database, limit: int) -> list[Row]:
     """Return the arena's latest voted battles, oldest first."""
-    rows = await _SQL["voted_battles"].all(connection, limit=limit)
-    return [VotedBattle(**row) for row in reversed(rows)]
+    return (await _SQL["voted_battles"].all(database, limit=limit))[::-1]
 
 
 async def unconverted_images(connection: Connection, tenant: str, hashes: list[str]) -> dict[str, str]:
@@ -79,7 +57,7 @@ async def unconverted_images(connection: Connection, tenant: str, hashes: list[s
     return {row["sha256"]: row["media_type"] for row in rows}
 
 
-async def battle_picture(connection: Connection, image: str) -> Picture | None:
+async def battle_picture(connection: Connection | Database, image: str) -> Picture | None:
     """Return the picture that has this hash, or None if its voter has had it deleted."""
     row = await _SQL["battle_picture"].first(connection, image=image)
     return Picture(**row) if row else None

@@ -52,7 +52,7 @@ async def find_own(connection: Connection, who: Principal, reference: str) -> tu
 
 async def revision_of(connection: Connection, tenant: str, revision_id: str) -> pb.Revision:
     stored = await SQL["get_revision"].one(connection, tenant=tenant, revision=revision_id)
-    revision = from_dict(pb.Revision, {**stored["summary"], "id": revision_id})
+    revision = from_dict(pb.Revision, stored["summary"] | {"id": revision_id})
     revision.create_time.FromDatetime(stored["create_time"])
     return revision
 
@@ -71,15 +71,13 @@ async def list_page(
     connection: Connection, who: Principal, request: pb.ListBenchmarksRequest
 ) -> pb.ListBenchmarksResponse:
     check_text("search", request.search, limits.SEARCH_CHARS)
-    size = paging.page_size(request.page_size)
-    first = paging.read_token(request.page_token, "benchmarks")
+    page = paging.Page(request, "benchmarks")
     rows = await SQL["list_benchmarks"].all(
-        connection, tenant=who.tenant, search=request.search.strip(), first=first, limit=size + 1
+        connection, tenant=who.tenant, search=request.search.strip(), first=page.key, limit=page.limit
     )
-    found = [await _message(connection, row, row["revisions"][0]) for row in rows[:size]]
-    page = paging.fitting(found, pb.Benchmark.ByteSize)
-    token = paging.make_token(rows[len(page)]["place"], "benchmarks") if len(rows) > len(page) else ""
-    return pb.ListBenchmarksResponse(benchmarks=page, next_page_token=token)
+    found = [await _message(connection, row, row["revisions"][0]) for row in rows[: page.size]]
+    shown, token = page.cut(found, [row["place"] for row in rows], at_next=True)
+    return pb.ListBenchmarksResponse(benchmarks=shown, next_page_token=token)
 
 
 async def list_items(
@@ -92,12 +90,10 @@ async def list_items(
     if request.HasField("filter"):
         response = await _filtered_page(connection, where, request)
     else:
-        size = paging.page_size(request.page_size)
-        after = paging.read_number(request.page_token, revision, -1)
-        rows = await _item_rows(connection, where, request.item_ids, after, size + 1)
-        page = _page([row["item"] for row in rows[:size]])
-        token = paging.make_token(rows[len(page) - 1]["position"], revision) if len(rows) > len(page) else ""
-        response = pb.ListItemsResponse(items=page, next_page_token=token)
+        page = paging.Page(request, revision)
+        rows = await _item_rows(connection, where, request.item_ids, page.number(-1), page.limit)
+        items, token = page.cut(map(_item, rows), [row["position"] for row in rows])
+        response = pb.ListItemsResponse(items=items, next_page_token=token)
     if who.key_role != SERVICE:  # a service hashes what its own job asks
         for item in response.items:
             item.input_hash = input_for(item, revision, JobSpec())["input_hash"]
@@ -113,19 +109,17 @@ async def _filtered_page(
     selection = Selection[Row](request, revision.id, _KINDS)
     selection.set_whole(revision.item_count, revision.domains)
     if (indexes := selection.range_if_unfiltered()) is not None:
-        rows = await _item_rows(connection, where, (), indexes.start - 1, len(indexes))
-        found = [row["item"] for row in rows]
+        found = await _item_rows(connection, where, (), indexes.start - 1, len(indexes))
     else:
         ids = [request.filter.item_id] if request.filter.item_id else []
         after = -1
         while rows := await _item_rows(connection, where, ids, after, limits.PAGE_SIZE):
             for row in rows:
-                _offer(selection, row["item"])
+                _offer(selection, row)
             after = rows[-1]["position"]
         found = selection.page
-    page = _page(found)
-    token = selection.token_after(len(page))
-    return pb.ListItemsResponse(items=page, counts=selection.counts(), next_page_token=token)
+    items, token = selection.cut(map(_item, found))
+    return pb.ListItemsResponse(items=items, counts=selection.counts(), next_page_token=token)
 
 
 async def _item_rows(
@@ -135,13 +129,14 @@ async def _item_rows(
     return await query.all(connection, ids=list(set(ids)), after=after, limit=limit, **where)
 
 
-def _page(stored: list[Row]) -> Sequence[pb.Item]:
+def _item(row: Row) -> pb.Item:
     # The constructor is ten times as fast as reading JSON, and the same for an item's types.
-    return paging.fitting([pb.Item(**fields) for fields in stored], pb.Item.ByteSize)
+    return pb.Item(**row["item"])
 
 
-def _offer(selection: Selection[Row], item: Row) -> None:
+def _offer(selection: Selection[Row], row: Row) -> None:
     """Offer an item as the JSON that is stored, which is far quicker to search than to parse."""
+    item = row["item"]
     rubrics = item.get("rubrics", [])
     kinds = {rubric["kind"].removeprefix("RUBRIC_KIND_").lower() for rubric in rubrics}
     kinds |= item.keys() & {"known_answer"}
@@ -149,7 +144,7 @@ def _offer(selection: Selection[Row], item: Row) -> None:
         kinds.add("model_labelled")
     texts = [item.get("instruction", ""), *item.get("options", []), *(rubric["text"] for rubric in rubrics)]
     texts += [*item.get("known_answer", {}).get("accepted", []), *item.get("reference_answers", {}).values()]
-    selection.offer(item, item_id=item["id"], domain=item.get("domain", ""), kinds=kinds, texts=texts)
+    selection.offer(row, item_id=item["id"], domain=item.get("domain", ""), kinds=kinds, texts=texts)
 
 
 async def diff(
@@ -165,19 +160,22 @@ async def diff(
     else:
         raise FailedPrecondition(f"{later['name']} has no earlier revision. Name another to compare with.")
     who.refuse_hidden("hidden" in (earlier["visibility"], later["visibility"]), "read its items")
-    size = paging.page_size(request.page_size)
-    listing = f"{before}/{after}"
-    last = paging.read_token(request.page_token, listing)
-    tenants = {"before_tenant": earlier["tenant"], "after_tenant": later["tenant"]}
+    page = paging.Page(request, f"{before}/{after}")
     rows = await SQL["changed_items"].all(
-        connection, before=before, after=after, last=last, limit=size + 1, **tenants
+        connection,
+        before_tenant=earlier["tenant"],
+        before=before,
+        after_tenant=later["tenant"],
+        after=after,
+        last=page.key,
+        limit=page.limit,
     )
-    page = paging.fitting([_change(row) for row in rows[:size]], builds_pb2.ItemChange.ByteSize)
+    changes, token = page.cut(map(_change, rows), [row["id"] for row in rows])
     return builds_pb2.DiffRevisionsResponse(
         before=f"{earlier['name']}@{before}",
         after=f"{later['name']}@{after}",
-        changes=page,
-        next_page_token=paging.make_token(page[-1].item_id, listing) if len(rows) > len(page) else "",
+        changes=changes,
+        next_page_token=token,
     )
 
 

@@ -48,8 +48,8 @@ async def store_settings(connection: Connection, tenant: str, name: str, **chang
 
 async def _job_id(connection: Connection, who: Principal, reference: str) -> str:
     job = await lookups.job(connection, who.tenant, reference)
-    who.refuse_hidden(job.hidden, "use a job on it elsewhere")
-    return job.id
+    who.refuse_hidden(job["hidden"], "use a job on it elsewhere")
+    return str(job["id"])
 
 
 async def _baseline(connection: Connection, who: Principal, revision: str, text: str) -> str:

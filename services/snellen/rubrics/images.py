@@ -52,8 +52,9 @@ async def put(node: Node, who: Principal, request: pb.PutImagesRequest) -> pb.Pu
             if await SQL["add_image"].run(connection, data=data, **image):
                 for page, picture in enumerate(pictures):
                     converted = None if picture.data == data else picture.data
-                    fields = {"page": page, "media_type": picture.media_type, "data": converted}
-                    await SQL["add_picture"].run(connection, **image, **fields)
+                    await SQL["add_picture"].run(
+                        connection, page=page, media_type=picture.media_type, data=converted, **image
+                    )
     return response
 
 

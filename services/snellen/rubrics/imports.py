@@ -32,8 +32,13 @@ async def create(connection: Connection, who: Principal, request: pb.CreateImpor
     check_name("A benchmark's name", request.benchmark)
     check_text("request_id", request.request_id, limits.ID_CHARS)
     await SQL["drop_old_imports"].run(connection)
-    given = {"tenant": who.tenant, "benchmark": request.benchmark, "request_id": request.request_id}
-    row = await SQL["create_import"].one(connection, id=f"import-{secrets.token_hex(8)}", **given)
+    row = await SQL["create_import"].one(
+        connection,
+        id=f"import-{secrets.token_hex(8)}",
+        tenant=who.tenant,
+        benchmark=request.benchmark,
+        request_id=request.request_id,
+    )
     if row["benchmark"] != request.benchmark:
         raise AlreadyExists(f"That request id began an import of {row['benchmark']}.", "REQUEST_ID_REUSED")
     return pb.Import(id=row["id"])
@@ -95,8 +100,9 @@ async def commit(connection: Connection, who: Principal, request: pb.CommitImpor
         await check_may_publish(connection, who, name)
         recipe = request.recipe if request.HasField("recipe") else None
         revision = await freeze(connection, who.tenant, request.import_id, request.item_count, recipe)
-        where = {"id": request.import_id, "tenant": who.tenant, "revision": revision}
-        await SQL["close_import"].run(connection, name=name, **where)
+        await SQL["close_import"].run(
+            connection, id=request.import_id, tenant=who.tenant, name=name, revision=revision
+        )
     return await benchmarks.get(connection, who, pb.GetBenchmarkRequest(benchmark=f"{name}@{revision}"))
 
 

@@ -23,7 +23,7 @@ _HANDLERS: dict[str, Handler] = {
     "GetImage": with_connection(images.get, transaction=False),
     "BatchGetImages": with_connection(images.get_batch, transaction=False),
     "CreateBuild": service.create,
-    "GetBuild": with_connection(views.get_build, transaction=False),
+    "GetBuild": views.get_asked,
     "WatchBuild": views.watch,
     "ListBuilds": with_connection(views.list_builds),
     "CancelBuild": with_connection(service.cancel),

@@ -90,15 +90,14 @@ async def pages(database: Database, job: Job, drawn: int, digest: Digest[T]) -> 
     size = _ANSWERS_PER_ROW // job.spec.repeats
     for start in range(0, min(drawn, job.protocol.item_count), size):
         key = {"job_id": job.id, "name": digest.name, "start": start, "version": __version__}
-        async with database.connect() as connection:
-            if row := await SQL["get_digests"].first(connection, **key):
-                page = orjson.loads(zlib.decompress(row["data"]))
-            else:
-                items = await calls.read(connection, job.id, start, min(start + size, drawn), size)
-                found = {item.input["item_id"]: compared_results_of(item) for item in items}
-                page = {item_id: digest.of(results) for item_id, results in found.items() if results}
-                if drawn != calls.END:
-                    await SQL["put_digests"].run(connection, data=_packed(page), **key)
+        if row := await SQL["get_digests"].first(database, **key):
+            page = orjson.loads(zlib.decompress(row["data"]))
+        else:
+            items = await calls.read(database, job.id, start, min(start + size, drawn), size)
+            found = {item.input["item_id"]: compared_results_of(item) for item in items}
+            page = {item_id: digest.of(results) for item_id, results in found.items() if results}
+            if drawn != calls.END:
+                await SQL["put_digests"].run(database, data=_packed(page), **key)
         yield page
 
 

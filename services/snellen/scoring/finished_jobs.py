@@ -39,8 +39,7 @@ class StoredJob:
 
     async def read(self, item_ids: Sequence[str]) -> ByItem:
         """Return the results of these items, which it must have."""
-        async with self._database.connect() as connection:
-            items = await calls.read_items(connection, self._job.id, list(item_ids))
+        items = await calls.read_items(self._database, self._job.id, list(item_ids))
         return {item_id: results_of(item) for item_id, item in items.items()}
 
 

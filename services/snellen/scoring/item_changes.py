@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from snellen.core import paging
 from snellen.methods.changes import mark_newly_failed, newly_failed, shares_met
 from snellen.methods.protocols import differences
 from snellen.methods.results import explained
@@ -111,7 +110,7 @@ async def page_of(
         )
         for each in selection.page
     ]
-    page = paging.fitting(listed, pb.AnswerChange.ByteSize)
+    page, token = selection.cut(listed)
     total = len(changes.listed)
     protocols = against.report.protocol, job.report.protocol
     settings = [each.sampling for each in protocols]
@@ -119,7 +118,7 @@ async def page_of(
     return pb.CompareItemsResponse(
         changes=page,
         counts=selection.counts(),
-        next_page_token=selection.token_after(len(page)),
+        next_page_token=token,
         total_size=total,
         worse=sum(change < 0 for change in scored),
         better=sum(change > 0 for change in scored),

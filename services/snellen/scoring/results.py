@@ -1,5 +1,7 @@
 """A job's answers with their verdicts and games, filtered and searched, a page at a time."""
 
+from itertools import chain
+
 from snellen.core import paging
 from snellen.core.messages import from_dict
 from snellen.ledger import calls
@@ -23,19 +25,16 @@ async def list_page(
     who.refuse_hidden(job.hidden, "read its answers and verdicts")
     if request.HasField("filter"):
         return await _filtered_page(node, job, request)
-    size = max(paging.page_size(request.page_size) // job.spec.repeats, 1)
-    start = paging.read_number(request.page_token, job.id, 0)
-    async with node.database.connect() as connection:
-        row = await store.SQL["get_drawn"].first(connection, job_id=job.id)
-        items = await calls.read(connection, job.id, start, row["drawn"] if row else calls.END, size + 1)
-    page = paging.fitting(
-        [list(map(explained, digests.compared_results_of(item))) for item in items[:size]],
-        lambda results: sum(map(ItemResult.ByteSize, results)),
+    page = paging.Page(request, job.id)
+    size = max(page.size // job.spec.repeats, 1)  # an item's repeats stay together
+    row = await store.SQL["get_drawn"].first(node.database, job_id=job.id)
+    items = await calls.read(
+        node.database, job.id, page.number(0), row["drawn"] if row else calls.END, size + 1
     )
-    token = paging.make_token(items[len(page)].position, job.id) if len(items) > len(page) else ""
-    return pb.ListItemResultsResponse(
-        results=[each for results in page for each in results], next_page_token=token
-    )
+    by_item = [list(map(explained, digests.compared_results_of(item))) for item in items[:size]]
+    shown = paging.fitting(by_item, lambda results: sum(map(ItemResult.ByteSize, results)))
+    token = page.token(items[len(shown)].position) if len(items) > len(shown) else ""
+    return pb.ListItemResultsResponse(results=chain(*shown), next_page_token=token)
 
 
 async def _filtered_page(
@@ -59,10 +58,8 @@ async def _filtered_page(
                 _offer(selection, entries)
         answers = await _read(node, job, list({item_id for item_id, _ in selection.page}), drawn)
         found = [answers[item_id][place] for item_id, place in selection.page]
-    page = paging.fitting(list(map(explained, found)), ItemResult.ByteSize)
-    return pb.ListItemResultsResponse(
-        results=page, counts=selection.counts(), next_page_token=selection.token_after(len(page))
-    )
+    results, token = selection.cut(map(explained, found))
+    return pb.ListItemResultsResponse(results=results, counts=selection.counts(), next_page_token=token)
 
 
 def _offer(selection: Selection[tuple[str, int]], by_item: dict[str, list[digests.Entry]]) -> None:
@@ -79,8 +76,7 @@ def _offer(selection: Selection[tuple[str, int]], by_item: dict[str, list[digest
 
 
 async def _read(node: Node, job: Job, item_ids: list[str], drawn: int) -> dict[str, list[ItemResult]]:
-    async with node.database.connect() as connection:
-        items = await calls.read_items(connection, job.id, item_ids)
+    items = await calls.read_items(node.database, job.id, item_ids)
     return {
         item_id: digests.compared_results_of(item) for item_id, item in items.items() if item.position < drawn
     }
@@ -92,7 +88,6 @@ async def _answers_at(node: Node, job: Job, indexes: range) -> list[ItemResult]:
         return []
     first_item, passed_over = divmod(indexes[0], job.spec.repeats)
     stop = indexes[-1] // job.spec.repeats + 1
-    async with node.database.connect() as connection:
-        items = await calls.read(connection, job.id, first_item, stop, stop - first_item)
+    items = await calls.read(node.database, job.id, first_item, stop, stop - first_item)
     answers = [result for item in items for result in digests.compared_results_of(item)]
     return answers[passed_over : passed_over + len(indexes)]

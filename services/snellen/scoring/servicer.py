@@ -69,20 +69,19 @@ async def _summarize_reports(
     for job in request.jobs:
         check_text("A job's id", job, limits.ID_CHARS)
     response = pb.SummarizeReportsResponse()
-    async with node.database.connect() as connection:
-        rows = await store.SQL["get_short_reports"].all(connection, tenant=who.tenant, ids=list(request.jobs))
-        for report in (opened(from_dict(Report, row["report"])) for row in rows):
-            if who.is_vendor and (await lookups.job(connection, who.tenant, report.job)).hidden:
-                hidden.strip_report(report, Job())
-            response.summaries.add(
-                job=report.job,
-                verdict=report.gate.verdict,
-                complete=report.complete,
-                partial=report.partial,
-                metric=report.headline,
-                metric_spec=headline_of(report),
-                score=report.scores.get(report.headline),
-            )
+    rows = await store.SQL["get_short_reports"].all(node.database, tenant=who.tenant, ids=list(request.jobs))
+    for report in (opened(from_dict(Report, row["report"])) for row in rows):
+        if who.is_vendor and (await lookups.job(node.database, who.tenant, report.job))["hidden"]:
+            hidden.strip_report(report, Job())
+        response.summaries.add(
+            job=report.job,
+            verdict=report.gate.verdict,
+            complete=report.complete,
+            partial=report.partial,
+            metric=report.headline,
+            metric_spec=headline_of(report),
+            score=report.scores.get(report.headline),
+        )
     return response
 
 

@@ -1,3 +1,5 @@
+from collections import defaultdict
+
 import pytest
 
 from snellen.jobs import views
@@ -35,5 +37,6 @@ def test_a_vendor_sees_its_own_models_errors_and_snellens_own_words():
 async def test_a_job_that_is_partly_planned_shows_the_totals_of_all_its_items(database):
     ledger = Ledger(database)
     run = await ledger.run(await ledger.add_run(250, follow_up=True))
-    row = dict.fromkeys(views._COLUMNS) | {"planned": 250, "protocol": {"item_count": 1_030}}
+    row = defaultdict(str, planned=250, protocol={"item_count": 1_030}, spec={})
+    row |= dict.fromkeys(("hidden", "official", "published"), False)
     assert [stage.total for stage in views.message(row, run).stages] == [1_030] * 2

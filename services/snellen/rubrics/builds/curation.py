@@ -27,8 +27,7 @@ def moderate(context: Context, draft: Draft) -> Calls:
 
 async def _picture_of(node: Node, draft: Draft) -> bytes | None:
     """Return a battle's picture, unless its voter has had it deleted."""
-    async with node.database.connect() as connection:
-        picture = await lookups.battle_picture(connection, draft.item.images[0])
+    picture = await lookups.battle_picture(node.database, draft.item.images[0])
     return picture.data if picture else None
 
 

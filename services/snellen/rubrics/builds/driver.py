@@ -52,8 +52,7 @@ async def _advance_all(node: Node, context: Context) -> str | None:
 
 async def _run_together(node: Node, context: Context, step: str) -> None:
     """Run a step that takes all the drafts at once."""
-    async with node.database.connect() as connection:
-        drafts = await store.read_all(connection, context.id, waiting_at=step)
+    drafts = await store.read_all(node.database, context.id, waiting_at=step)
     await pipeline.JOINT_STEPS[step](node, context, drafts)
     for draft in drafts:
         if draft.state != pb.DRAFT_STATE_DROPPED:
@@ -80,7 +79,8 @@ async def _advance_page(connection: Connection, context: Context, page: list[Row
         ended = {key: result for key, result in results.items() if result}
         if len(ended) < len(results):
             continue
-        moved.append(draft := from_dict(pb.Draft, row["draft"]))
+        draft = from_dict(pb.Draft, row["draft"])
+        moved.append(draft)
         if plan := pipeline.advance(context, draft, ended):
             plans[draft.position] = plan
         elif draft.state != pb.DRAFT_STATE_FAILED:  # a failed one keeps its calls, for a retry
@@ -133,8 +133,9 @@ async def _publish(connection: Connection, context: Context, items: list[Item]) 
     for visibility, name in names.items():
         if part := [item for item in items if is_hidden[item.id] == (visibility == "hidden")]:
             published.append(await imports.publish(connection, who, name, part))
-            settings = {"visibility": visibility, "default_baseline": baseline}
-            await changes.store_settings(connection, who.tenant, name, **settings)
+            await changes.store_settings(
+                connection, who.tenant, name, visibility=visibility, default_baseline=baseline
+            )
     return published
 
 

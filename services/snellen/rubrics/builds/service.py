@@ -23,25 +23,19 @@ from snellen.worker.node import Node
 from snellen.worker.service import Handler
 
 
-async def create(node: Node, who: Principal, request: pb.CreateBuildRequest) -> pb.Build:
-    return await _woken(node, who, await _store(node, who, request))
-
-
 def resuming(change: Callable[[Connection, Principal, Any, str], Awaitable[None]]) -> Handler:
     """Make a handler of a change after which a build may go on. Its last argument is this host."""
 
     async def handle(node: Node, who: Principal, request: Any) -> pb.Build:
         async with node.database.transaction() as connection:
             await change(connection, who, request, node.host)
-        return await _woken(node, who, request.build)
+        return await views.started(node, who, request.build)
 
     return handle
 
 
-async def _woken(node: Node, who: Principal, build_id: str) -> pb.Build:
-    await following.adopt(node, build_id)
-    async with node.database.connect() as connection:
-        return await views.get(connection, who, build_id)
+async def create(node: Node, who: Principal, request: pb.CreateBuildRequest) -> pb.Build:
+    return await views.started(node, who, await _store(node, who, request))
 
 
 async def _store(node: Node, who: Principal, request: pb.CreateBuildRequest) -> str:
@@ -54,8 +48,8 @@ async def _store(node: Node, who: Principal, request: pb.CreateBuildRequest) -> 
         revision = await sources.revision_of(connection, who, spec)
         # A refresh publishes a new revision of its own source, so its repeat would name another.
         request_hash = specs.request_hash(spec, revision.id if spec.HasField("images") else "")
-        same_request = (SQL["find_request"], tenant, request.request_id, request_hash)
-        if earlier := await following.repeated(connection, *same_request):
+        key = following.RequestKey(request.request_id, request_hash)
+        if earlier := await following.repeated(connection, SQL["find_request"], tenant, key):
             return earlier
         if spec.HasField("refresh") and not (spec.pool or spec.pool_jobs):
             spec.pool_jobs[:] = await lookups.finished_jobs(
@@ -79,7 +73,7 @@ async def _store(node: Node, who: Principal, request: pb.CreateBuildRequest) -> 
         warnings.append("There is no pool, so no Easy-Wrong rubric can be mined.")
     judge_calls = sum(1 + len(spec.pool) + len(draft.pool) + len(controls.WRITTEN) for draft in drafts)
     async with node.database.transaction() as connection:
-        if earlier := await following.repeated(connection, *same_request):
+        if earlier := await following.repeated(connection, SQL["find_request"], tenant, key):
             return earlier
         await quotas.book_run(connection, who, judge_calls if spec.HasField("judge") else 0)
         await runs.create(

@@ -53,19 +53,20 @@ async def load(node: Node, context: Context, warnings: list[str]) -> list[pb.Dra
 
 
 async def _from_battles(node: Node, context: Context, warnings: list[str]) -> list[pb.Draft]:
-    async with node.database.connect() as connection:
-        latest = await lookups.voted_battles(connection, limits.BUILD_ITEMS)
+    latest = await lookups.voted_battles(node.database, limits.BUILD_ITEMS)
     if not latest:
         raise FailedPrecondition("The arena has no voted battle yet. Imported votes have no images.")
     drafts = []
     for battle in latest:
-        item = Item(id=battle.id, images=[battle.image], instruction=battle.question, domain=battle.domain)
-        if battle.category:
-            item.metadata["category"] = battle.category
-        drafts.append(pb.Draft(item=item, fingerprint=battle.fingerprint))
-        if battle.voter_is_excluded:
+        item = Item(
+            id=battle["id"], images=[battle["image"]], instruction=battle["question"], domain=battle["domain"]
+        )
+        if battle["category"]:
+            item.metadata["category"] = battle["category"]
+        drafts.append(pb.Draft(item=item, fingerprint=battle["fingerprint"]))
+        if battle["voter_is_excluded"]:
             drop(drafts[-1], "Its voter is excluded.")
-    if unlabelled := sum(not battle.category for battle in latest):
+    if unlabelled := sum(not battle["category"] for battle in latest):
         warnings.append(
             f"Battles with no category, which are sampled as one: {unlabelled:,}. "
             "The arena's labeller gives them one."
@@ -127,24 +128,23 @@ async def _add_answers(
     node: Node, who: Principal, reference: str, by_question: Mapping[str, list[pb.Draft]]
 ) -> tuple[str, int]:
     """Add a job's answers to the drafts that ask the same. Return its id, and the count of those drafts."""
-    async with node.database.connect() as connection:
-        job = await lookups.job(connection, who.tenant, reference)
-    who.refuse_hidden(job.hidden, "use a job on it elsewhere")
-    if not job.finished:
-        raise FailedPrecondition(f"{job.id} has not finished, so it cannot be the pool.", "JOB_UNFINISHED")
+    job = await lookups.job(node.database, who.tenant, reference)
+    who.refuse_hidden(job["hidden"], "use a job on it elsewhere")
+    if not job["finished"]:
+        raise FailedPrecondition(f"{job['id']} has not finished, so it cannot be the pool.", "JOB_UNFINISHED")
     matched = set()
-    async for item in calls.read_all(node.database, job.id):
+    async for item in calls.read_all(node.database, job["id"]):
         if (answer := item.results.get(("answer", 0, 0))) is None:
             continue
         # Of a question with rotated options, this answer is to the first order.
         for draft in by_question.get(hash_of(item.input | {"instructions": [item.input["instruction"]]}), ()):
             matched.add(draft.item.id)
             if answer.outcome in _ANSWERED:
-                add_to_pool(draft, job.model[: limits.ID_CHARS], answer.text)
+                add_to_pool(draft, job["model"][: limits.ID_CHARS], answer.text)
     if not matched:
         raise FailedPrecondition(
-            f"{job.id} was asked about other images, or with another instruction than the new revision has, "
-            "so its answers cannot be the pool. Name the models with `pool`.",
+            f"{job['id']} was asked about other images, or with another instruction than the new revision "
+            "has, so its answers cannot be the pool. Name the models with `pool`.",
             "INPUTS_DIFFER",
         )
-    return job.id, len(matched)
+    return job["id"], len(matched)

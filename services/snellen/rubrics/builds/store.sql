@@ -34,14 +34,9 @@ update builds set positions = positions + %(count)s where id = %(id)s returning 
 -- name: save_drafts
 insert into drafts (build_id, position, item_id, draft, calls_at, state, step, decided, rubrics,
                     dropped_rubrics, model_labelled)
-select %(id)s, coalesce((draft ->> 'position')::int, 0), draft #>> '{item,id}', draft, calls_at,
-       lower(replace(draft ->> 'state', 'DRAFT_STATE_', '')), coalesce(draft ->> 'step', ''),
-       draft @? '$.review.decision',
-       coalesce(jsonb_array_length(draft #> '{item,rubrics}'), 0)
-           - coalesce(jsonb_array_length(draft -> 'fixed_rubrics'), 0),
-       coalesce(jsonb_array_length(draft -> 'dropped_rubrics'), 0),
-       draft @? '$.item.rubrics[*].origin.model_labelled'
-from jsonb_to_recordset(%(drafts)s) as given(draft jsonb, calls_at int)
+select %(id)s, * from jsonb_to_recordset(%(drafts)s) as given(
+    position int, item_id text, draft jsonb, calls_at int, state text, step text, decided boolean, rubrics int,
+    dropped_rubrics int, model_labelled boolean)
 on conflict (build_id, position) do update
 set draft = excluded.draft, calls_at = excluded.calls_at, state = excluded.state, step = excluded.step,
     decided = excluded.decided, rubrics = excluded.rubrics, dropped_rubrics = excluded.dropped_rubrics,

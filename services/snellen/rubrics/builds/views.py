@@ -6,7 +6,7 @@ from snellen.core.errors import NotFound, PermissionDenied
 from snellen.core.messages import digest, from_dict, to_dict
 from snellen.ledger import runs
 from snellen.ledger.records import Run, RunState
-from snellen.platform.database import Connection, Row
+from snellen.platform.database import Connection, Database, Row
 from snellen.platform.item_filters import Selection
 from snellen.platform.principal import OPERATOR, Principal
 from snellen.rubrics.builds import pipeline, store
@@ -27,7 +27,7 @@ def _may_see(who: Principal, row: Row) -> bool:
     return not (row["hidden"] and who.is_vendor)
 
 
-async def find(connection: Connection, who: Principal, build_id: str) -> Row:
+async def find(connection: Connection | Database, who: Principal, build_id: str) -> Row:
     """Return the row of a build that the caller may see."""
     row = await SQL["find_build"].first(connection, tenant=who.tenant, id=build_id)
     if row is None:
@@ -45,11 +45,17 @@ async def lock(connection: Connection, who: Principal, build_id: str) -> Run:
     return await runs.lock(connection, build_id)
 
 
-async def get_build(connection: Connection, who: Principal, request: pb.GetBuildRequest) -> pb.Build:
-    return await get(connection, who, request.build)
+async def get_asked(node: Node, who: Principal, request: pb.GetBuildRequest) -> pb.Build:
+    return await get(node.database, who, request.build)
 
 
-async def get(connection: Connection, who: Principal, build_id: str) -> pb.Build:
+async def started(node: Node, who: Principal, build_id: str) -> pb.Build:
+    """Wake a build whose transaction has been committed, or take over an interrupted one, and return it."""
+    await following.adopt(node, build_id)
+    return await get(node.database, who, build_id)
+
+
+async def get(connection: Connection | Database, who: Principal, build_id: str) -> pb.Build:
     await find(connection, who, build_id)
     run = await runs.get(connection, build_id)
     # The row is read again, so that a run that has just ended is shown with what it published.
@@ -105,27 +111,19 @@ def _count(build: pb.Build, group: Row, last_step: int, review: str) -> None:
 async def list_builds(
     connection: Connection, who: Principal, request: pb.ListBuildsRequest
 ) -> pb.ListBuildsResponse:
-    size = min(paging.page_size(request.page_size), _BUILDS_PER_PAGE)
-    before = paging.read_number(request.page_token, "builds", paging.NEWEST)
-    listed = await SQL["list_builds"].all(connection, tenant=who.tenant, before=before, limit=size + 1)
-    builds = [await get(connection, who, row["id"]) for row in listed[:size] if _may_see(who, row)]
-    token = paging.make_token(listed[size - 1]["number"], "builds") if len(listed) > size else ""
+    page = paging.Page(request, "builds", _BUILDS_PER_PAGE)
+    rows = await SQL["list_builds"].all(connection, tenant=who.tenant, before=page.number(), limit=page.limit)
+    builds = [await get(connection, who, row["id"]) for row in rows[: page.size] if _may_see(who, row)]
+    token = page.token(rows[page.size - 1]["number"]) if len(rows) > page.size else ""
     return pb.ListBuildsResponse(builds=builds, next_page_token=token)
 
 
 async def watch(node: Node, who: Principal, request: pb.WatchBuildRequest) -> pb.Build:
-    """Return the build once it has changed or stopped, or the time is up. Resume an interrupted one."""
+    async def look() -> pb.Build:
+        build = await get(node.database, who, request.build)
+        return await started(node, who, build.id) if build.state == pb.BUILD_STATE_INTERRUPTED else build
 
-    async def look(time_is_up: bool) -> pb.Build | None:
-        async with node.database.connect() as connection:
-            build = await get(connection, who, request.build)
-        if build.state == pb.BUILD_STATE_INTERRUPTED:
-            await following.adopt(node, build.id)
-            return None
-        is_news = build.state != pb.BUILD_STATE_RUNNING or build.etag != request.etag
-        return build if time_is_up or is_news else None
-
-    return await following.long_poll(look, request.timeout_seconds)
+    return await following.long_poll(look, request, pb.BUILD_STATE_RUNNING)
 
 
 async def list_drafts(
@@ -133,25 +131,36 @@ async def list_drafts(
 ) -> pb.ListDraftsResponse:
     build = await find(connection, who, request.build)
     in_review = request.in_review or request.undecided
-    which = {"id": build["id"], "undecided": request.undecided}
     if request.HasField("filter"):
         selection = Selection[int](request, build["id"], _KINDS)
-        which |= {"start": request.start, "in_review": in_review, "review": build["review"]}
-        for row in await SQL["draft_summaries"].all(connection, with_texts=selection.needs_texts, **which):
+        rows = await SQL["draft_summaries"].all(
+            connection,
+            id=build["id"],
+            start=request.start,
+            review=build["review"],
+            in_review=in_review,
+            undecided=request.undecided,
+            with_texts=selection.needs_texts,
+        )
+        for row in rows:
             kinds = [kind for kind in _KINDS if row[kind]]
             selection.offer(
                 row["position"], item_id=row["item_id"], domain=row["domain"], kinds=kinds, texts=row["texts"]
             )
         found = await store.read(connection, "drafts_at", id=build["id"], positions=selection.page)
-        page = paging.fitting(found, pb.Draft.ByteSize)
-        token = selection.token_after(len(page))
-        return pb.ListDraftsResponse(drafts=page, counts=selection.counts(), next_page_token=token)
-    size = paging.page_size(request.page_size)
-    start = paging.read_number(request.page_token, build["id"], request.start)
+        drafts, token = selection.cut(found)
+        return pb.ListDraftsResponse(drafts=drafts, counts=selection.counts(), next_page_token=token)
+    page = paging.Page(request, build["id"])
     if in_review and not build["review"]:
         return pb.ListDraftsResponse()
-    which["waiting_at"] = build["review"] if in_review else ""
-    found = await store.read(connection, "list_drafts", start=start, limit=size + 1, **which)
-    page = paging.fitting(found[:size], pb.Draft.ByteSize)
-    token = paging.make_token(found[len(page)].position, build["id"]) if len(found) > len(page) else ""
-    return pb.ListDraftsResponse(drafts=page, next_page_token=token)
+    found = await store.read(
+        connection,
+        "list_drafts",
+        id=build["id"],
+        start=page.number(request.start),
+        limit=page.limit,
+        waiting_at=build["review"] if in_review else "",
+        undecided=request.undecided,
+    )
+    drafts, token = page.cut(found, [draft.position for draft in found], at_next=True)
+    return pb.ListDraftsResponse(drafts=drafts, next_page_token=token)

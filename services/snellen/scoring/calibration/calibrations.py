@@ -90,7 +90,8 @@ async def _calibrate(
     values = [[value for answer in answers for value in answer.values] for answers in reached.values()]
     if not any(each and None not in each for each in values):
         return None
-    population = _populations[drawn.draw.id] = _populations.get(drawn.draw.id) or await drawn.population()
+    population = _populations.get(drawn.draw.id) or await drawn.population()
+    _populations[drawn.draw.id] = population
     estimator = await asyncio.to_thread(Estimator, drawn.questions, population, reached)
     made = pb.Calibration(job=drawn.job.id, draws=entries, drawn=len({each.item_id for each in all_entries}))
     await asyncio.to_thread(fill, made, drawn, report, estimator, spec)

@@ -64,8 +64,7 @@ class Drawn:
 
     async def results(self, entries: Sequence[Entry]) -> dict[str, ItemResult]:
         """Return the result of each of these answers, by its key."""
-        async with self.database.connect() as connection:
-            items = await calls.read_items(connection, self.job.id, list({each.item_id for each in entries}))
+        items = await calls.read_items(self.database, self.job.id, list({each.item_id for each in entries}))
         sides = await self._sides(list(items.values()))
         return {
             entry.key: result
@@ -85,18 +84,13 @@ class Drawn:
     async def scored_items(self) -> AsyncIterator[tuple[str, list[list[ItemResult]]]]:
         """Yield each item that every side has scored on the same task, with each side's scored answers."""
         method = self.draw.method
-        start = 0
-        while True:
-            async with self.database.connect() as connection:
-                items = await calls.read(connection, self.job.id, start, calls.END, _PAGE_ITEMS)
-            if not items:
-                return
+        for start in range(0, self.job.protocol.item_count, _PAGE_ITEMS):
+            items = await calls.read(self.database, self.job.id, start, start + _PAGE_ITEMS, _PAGE_ITEMS)
             for item_id, all_sides in (await self._sides(items)).items():
                 sides = [[result for result in side if is_scored(result, method)] for side in all_sides]
                 tasks = {(side[0].answer.input_hash, side[0].scores[method].basis) for side in sides if side}
                 if all(sides) and len(tasks) == 1:
                     yield item_id, sides
-            start = items[-1].position + 1
 
     async def _sides(self, items: Sequence[StoredItem]) -> dict[str, list[list[ItemResult]]]:
         """Return each item's answers: the job's, and in a paired draw the other side's after them."""
@@ -105,8 +99,7 @@ class Drawn:
             for item in items:
                 sides[item.input["item_id"]].append(reference_results_of(item))
         elif self.draw.against:
-            async with self.database.connect() as connection:
-                others = await calls.read_items(connection, self.draw.against, list(sides))
+            others = await calls.read_items(self.database, self.draw.against, list(sides))
             for item_id, own in sides.items():
                 own.append(results_of(others[item_id]) if item_id in others else [])
         return sides

@@ -19,7 +19,7 @@ select draw, tenant from draws where id = %(id)s
 select from draws where id = %(id)s for no key update
 
 -- name: list_draws
-select number, draw as message from draws
+select number, draw from draws
 where job_id = %(job_id)s and number < %(before)s order by number desc limit %(limit)s
 
 -- name: drawn_answers
@@ -57,5 +57,5 @@ on conflict (id) do update set number = default
 returning calibration
 
 -- name: list_calibrations
-select number, calibration - 'disagreements' as message from calibrations
+select number, calibration - 'disagreements' as calibration from calibrations
 where job_id = %(job_id)s and number < %(before)s order by number desc limit %(limit)s

@@ -109,12 +109,11 @@ async def settle(node: Node, who: Principal, request: pb.SettleLabelRequest) -> 
     entry, result = await drawn.answer(label.number)
     _check_question(entry, label.question)
     value = drawn.questions.value_of(label, result) if label.WhichOneof("value") else None
-    async with node.database.connect() as connection:
-        answers = await _read(connection, drawn)
-        if value is not None and not answers[entry.number].is_disputed(label.question):
-            raise FailedPrecondition("The labellers do not differ here, so there is nothing to settle.")
-        labels = Jsonb({str(label.question): value})
-        await SQL["settle"].run(connection, job_id=drawn.job.id, key=entry.key, labels=labels)
+    answers = await _read(node.database, drawn)
+    if value is not None and not answers[entry.number].is_disputed(label.question):
+        raise FailedPrecondition("The labellers do not differ here, so there is nothing to settle.")
+    labels = Jsonb({str(label.question): value})
+    await SQL["settle"].run(node.database, job_id=drawn.job.id, key=entry.key, labels=labels)
     return label
 
 

@@ -112,7 +112,8 @@ class PairQuestions:
         return 0 if forfeited else 1
 
     def blind(self, result: ItemResult, number: int = 0) -> DrawnAnswer:
-        a, b = [result.answer.text, result.baseline_answer.text][:: _side(result)]
+        texts = [result.answer.text, result.baseline_answer.text]
+        a, b = texts if _side(result) > 0 else reversed(texts)
         return _shown(result, number, answer_a=a, answer_b=b)
 
     def value_of(self, label: Label, result: ItemResult) -> int:

@@ -78,11 +78,10 @@ def _add_scores(made: Calibration, estimator: Estimator) -> None:
     questions = estimator.questions
     estimates = {metric.name: estimator.metric(ratio_of(metric)) for metric in made.metrics if metric.amount}
     scores = {name: estimate.metric for name, estimate in estimates.items() if estimate}
-    if made.method == "rubric" and (
-        gap := estimator.gap(RATIOS["atomic_accuracy"], RATIOS["gate_pass_rate"])
-    ):
-        scores["reliability_gap"] = gap
-    if made.method == "pairwise":
+    if made.method == "rubric":
+        if gap := estimator.gap(RATIOS["atomic_accuracy"], RATIOS["gate_pass_rate"]):
+            scores["reliability_gap"] = gap
+    elif made.method == "pairwise":
         if (share := scores.get("pairwise_score")) and 0 < share.value < 1:
             scores["elo"] = pairwise.elo_of(share)
         if margin := estimator.metric(Ratio("margin"), bounds=(questions.worst, questions.best)):
