@@ -14,8 +14,7 @@ from typing import Annotated, Any
 import typer
 
 from snellen import __version__
-from snellen.cli.common.exits import Exit, exit_for
-from snellen.cli.common.output import say
+from snellen.cli.common.exits import Exit, at_end, exit_for
 from snellen.cli.flags.option_sets import CommandWithHeadings
 from snellen.cli.flags.text_command import TextCommand, TextGroup
 from snellen.core.errors import InvalidArgument, SnellenError
@@ -108,11 +107,12 @@ def _print_version(asked: bool) -> None:
 
 
 def _options(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    pass
+    context.with_resource(at_end)
 
 
 def _add(app: typer.Typer, word: str, path: str) -> None:
@@ -155,6 +155,13 @@ def flags_of_command(words: list[str]) -> set[str]:
     return {flag for parameter in command.params for flag in parameter.opts}
 
 
+def _fail(message: str, code: Exit) -> None:
+    from snellen.cli.common.output import say
+
+    say(f"Error: {message}", "red")
+    sys.exit(code)
+
+
 def main() -> None:
     # gRPC would write its own log on stderr, and its fork handlers slow every subprocess.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
@@ -175,11 +182,9 @@ def main() -> None:
     except SnellenError as error:
         from snellen.cli.common.errors import explain
 
-        say(f"Error: {explain(error, flags_of_command(words))}", "red")
-        sys.exit(exit_for(error))
+        _fail(explain(error, flags_of_command(words)), exit_for(error))
     except OSError as error:
-        say(f"Error: {error}", "red")
-        sys.exit(Exit.BAD_INPUT if error.filename else Exit.FAILED)
+        _fail(str(error), Exit.BAD_INPUT if error.filename else Exit.FAILED)
     except Exception:
         # Python's own exit code would be 1, which a pipeline reads as a failed gate.
         traceback.print_exc()

@@ -27,9 +27,8 @@ class Calibrations(Calls):
 
     def answers(self, draw: str) -> Iterator[pb.DrawnAnswer]:
         """Yield what people are to label, without the judge's verdicts."""
-        for page in self._pages(
-            self._channel.calibration.ListDrawnAnswers, pb.ListDrawnAnswersRequest(draw=draw)
-        ):
+        request = pb.ListDrawnAnswersRequest(draw=draw)
+        for page in self._pages(self._channel.calibration.ListDrawnAnswers, request):
             yield from page.answers
 
     def write_sheet(self, draw: pb.Draw, path: AnyPath) -> None:
@@ -63,7 +62,6 @@ class Calibrations(Calls):
 
     def list(self, job: str) -> Iterator[pb.Calibration]:
         """Yield a job's calibrations, newest first."""
-        for page in self._pages(
-            self._channel.calibration.ListCalibrations, pb.ListCalibrationsRequest(job=job)
-        ):
+        request = pb.ListCalibrationsRequest(job=job)
+        for page in self._pages(self._channel.calibration.ListCalibrations, request):
             yield from page.calibrations

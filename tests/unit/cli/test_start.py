@@ -8,3 +8,8 @@ def test_a_command_on_jobs_loads_no_method_until_it_prints_text():
         "print(*{'numpy', 'snellen.methods.registry', 'jinja2', 'pydantic_settings'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []
+
+
+def test_rating_as_json_loads_nothing_that_draws_tables():
+    code = "import sys; from snellen.cli.ratings import rate; print(*{'rich', 'grpc'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []

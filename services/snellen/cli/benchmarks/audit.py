@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from snellen.cli.common import output, tables
+from snellen.cli.common import output
 from snellen.cli.common.connect import connect
 from snellen.cli.common.exits import Exit
 from snellen.cli.flags import options
@@ -18,6 +18,7 @@ from snellen.cli.jobs import progress
 from snellen.core.errors import InvalidArgument
 from snellen.core.wording import how_many
 from snellen.methods import controls
+from snellen.reports.builds import shortened
 from snellen.reports.layout import Section, estimate
 from snellen.v1.audits_pb2 import BenchmarkAudit
 
@@ -54,21 +55,20 @@ def audit(
     is_audit_id = _AUDIT_ID.fullmatch(benchmark) is not None
     if is_audit_id and (model.has_source() or judge.has_source() or baseline.has_source()):
         raise InvalidArgument("An audit that exists keeps its models. Give only their keys and limits.")
-    with connect() as client:
-        if is_audit_id:
-            started = client.resume_audit(benchmark, arguments.spec_without_files())
-        else:
-            started = client.start_audit(arguments.to_spec(client), request_id=request_id)
-        output.say(f"Audit {started.audit}")
-        try:
-            for job in started.jobs:
-                progress.follow(client, job)
-        except (KeyboardInterrupt, typer.Exit):
-            output.say(f"To go on with the whole audit: snellen benchmark audit {started.audit}")
-            raise
-        found = client.get_audit(started.audit)
-    sections = [_scores(found), _items(found), _rubrics(found), Section("Notes", list(found.notes))]
-    output.show(found, json, lambda: tables.print_sections(sections))
+    client = connect()
+    if is_audit_id:
+        started = client.resume_audit(benchmark, arguments.spec_without_files())
+    else:
+        started = client.start_audit(arguments.to_spec(client), request_id=request_id)
+    output.say(f"Audit {started.audit}")
+    try:
+        for job in started.jobs:
+            progress.follow(client, job)
+    except (KeyboardInterrupt, typer.Exit):
+        output.say(f"To go on with the whole audit: snellen benchmark audit {started.audit}")
+        raise
+    found = client.get_audit(started.audit)
+    output.show(found, json, _sections)
     if not found.complete:
         raise typer.Exit(Exit.INCONCLUSIVE)
     if any(control.passed_item_count or control.passed_rubric_count for control in found.controls.values()):
@@ -88,10 +88,13 @@ def trim(
 
     Example: snellen benchmark trim audit-5c1e09a27b34 --control non_answer --control blind
     """
-    with connect() as client:
-        written = client.trim_benchmark(audit_id, controls=control or (), name=name)
+    written = connect().trim_benchmark(audit_id, controls=control or (), name=name)
     removed = f"{how_many(written.removed_items, 'item')} and {how_many(written.removed_rubrics, 'rubric')}"
-    output.show(written, json, lambda: print(f"Wrote {written.benchmark}, without {removed}."))
+    output.show_line(written, json, f"Wrote {written.benchmark}, without {removed}.")
+
+
+def _sections(audit: BenchmarkAudit) -> list[Section]:
+    return [_scores(audit), _items(audit), _rubrics(audit), Section("Notes", list(audit.notes))]
 
 
 def _names(audit: BenchmarkAudit) -> list[str]:
@@ -99,9 +102,9 @@ def _names(audit: BenchmarkAudit) -> list[str]:
 
 
 def _scores(audit: BenchmarkAudit) -> Section:
-    name, _, revision = audit.benchmark.partition("@")
     judged = f", judged by {audit.protocol.judge}" if audit.protocol.judge else ""
-    section = Section(f"Audit of {name}@{revision[:12]}", [f"{audit.protocol.item_count:,} items{judged}."])
+    size = f"{audit.protocol.item_count:,} items{judged}."
+    section = Section(f"Audit of {shortened(audit.benchmark)}", [size])
     if audit.floor_control:
         section.lines.append(
             f"The floor is {estimate(audit, 'floor', audit.metric_spec.form)}: "

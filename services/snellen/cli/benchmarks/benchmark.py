@@ -6,10 +6,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from snellen.cli.benchmarks.benchmark_check import print_check
+from snellen.cli.benchmarks.benchmark_check import check_sections
 from snellen.cli.common import output
 from snellen.cli.common.connect import SAMPLE, connect, import_source, stored_benchmark
-from snellen.cli.common.tables import print_line, print_sections
 from snellen.cli.flags import options
 from snellen.cli.flags.file_options import FileOptions
 from snellen.cli.flags.option_sets import with_options
@@ -24,7 +23,7 @@ from snellen.v1.builds_pb2 import DiffRevisionsResponse, RubricEdit
 Visibility = Literal["private", "published", "hidden"]
 
 
-def _print(benchmark: pb.Benchmark) -> None:
+def _sections(benchmark: pb.Benchmark) -> list[Section]:
     revision = benchmark.revision
     rubrics = f"{revision.rubric_count:,}"
     if revision.model_labelled:
@@ -48,7 +47,7 @@ def _print(benchmark: pb.Benchmark) -> None:
     }
     lines = [f"{name}: {value}" for name, value in facts.items() if value]
     domains = [[name, f"{count:,}"] for name, count in sorted(revision.domains.items())]
-    print_sections([Section(benchmark.name, lines, {"Domain": False, "Items": True}, domains)])
+    return [Section(benchmark.name, lines, {"Domain": False, "Items": True}, domains)]
 
 
 @with_options(FileOptions)
@@ -64,9 +63,7 @@ def import_benchmark(
     Example: snellen benchmark import invoices.xlsx --name invoices
     """
     read_options = reading.to_read_options()
-    with connect() as client:
-        benchmark = import_source(client, source, name, read_options)
-    output.show(benchmark, json, lambda: _print(benchmark))
+    output.show(import_source(connect(), source, name, read_options), json, _sections)
 
 
 def list_benchmarks(json: Json = False) -> None:
@@ -74,12 +71,11 @@ def list_benchmarks(json: Json = False) -> None:
 
     Example: snellen benchmark list --json
     """
-    with connect() as client:
-        found = list(client.list_benchmarks())
+    found = list(connect().list_benchmarks())
     lines = [] if found else [f"There are none yet. Import one, or try: snellen benchmark show {SAMPLE}"]
     columns = {"Benchmark": False, "Revision": False, "Items": True, "Rubrics": True, "": False}
     section = Section("", lines, columns=columns, rows=[_row(benchmark) for benchmark in found])
-    output.show(pb.ListBenchmarksResponse(benchmarks=found), json, lambda: print_sections([section]))
+    output.show(pb.ListBenchmarksResponse(benchmarks=found), json, lambda _: [section])
 
 
 def _row(benchmark: pb.Benchmark) -> list[str]:
@@ -93,9 +89,7 @@ def show(benchmark: BenchmarkArgument, json: Json = False) -> None:
 
     Example: snellen benchmark show sample
     """
-    with connect() as client:
-        found = stored_benchmark(client, benchmark)
-    output.show(found, json, lambda: _print(found))
+    output.show(stored_benchmark(connect(), benchmark), json, _sections)
 
 
 def set_defaults(
@@ -135,16 +129,15 @@ def set_defaults(
     Example: snellen benchmark set invoices --judge oss --baseline job:production --visibility hidden
     """
     shown_to = pb.Visibility.Value(f"VISIBILITY_{(visibility or 'unspecified').upper()}")
-    with connect() as client:
-        found = client.update_benchmark(
-            benchmark,
-            default_judge=judge,
-            baseline_job=baseline_job,
-            default_baseline=baseline,
-            visibility=shown_to,
-            submission_budget=submission_budget,
-        )
-    output.show(found, json, lambda: _print(found))
+    found = connect().update_benchmark(
+        benchmark,
+        default_judge=judge,
+        baseline_job=baseline_job,
+        default_baseline=baseline,
+        visibility=shown_to,
+        submission_budget=submission_budget,
+    )
+    output.show(found, json, _sections)
 
 
 def delete(
@@ -155,8 +148,7 @@ def delete(
     Example: snellen benchmark delete invoices --yes
     """
     options.confirm_deletion(f"the benchmark {benchmark}", yes)
-    with connect() as client:
-        client.delete_benchmark(benchmark)
+    connect().delete_benchmark(benchmark)
     print(f"Deleted {benchmark}")
 
 
@@ -175,9 +167,8 @@ def check(
     Example: snellen benchmark check invoices --human-ratings arena.csv
     """
     ratings = read_leaderboard(human_ratings, column).by_model if human_ratings else None
-    with connect() as client:
-        found = client.check_benchmark(benchmark, protocol_id=protocol, human_ratings=ratings)
-    output.show(found, json, lambda: print_check(found))
+    found = connect().check_benchmark(benchmark, protocol_id=protocol, human_ratings=ratings)
+    output.show(found, json, check_sections)
 
 
 def diff(
@@ -191,26 +182,28 @@ def diff(
 
     Example: snellen benchmark diff invoices@3f9a1c0b invoices
     """
-    with connect() as client:
-        found = client.builds.diff(after or benchmark, before=benchmark if after else "")
-    output.show(found, json, lambda: _print_diff(found))
+    found = connect().builds.diff(after or benchmark, before=benchmark if after else "")
+    if json:
+        output.write_json(found)
+    else:
+        _print_diff(found)
 
 
 def _print_diff(found: DiffRevisionsResponse) -> None:
     for change in found.changes:
-        print_line(f"{change.item_id}: {change.change} {', '.join(change.fields)}".rstrip(), "bold")
+        output.print_line(f"{change.item_id}: {change.change} {', '.join(change.fields)}".rstrip(), "bold")
         for edit in change.rubrics:
             _print_edit(edit)
     span = f"From {shortened(found.before)} to {shortened(found.after)}:"
     if not found.changes:
-        print_line(f"{span} no change.")
+        output.print_line(f"{span} no change.")
         return
-    print_line(span)
+    output.print_line(span)
     items = Counter(change.change for change in found.changes)
     rubrics = Counter(_kind_of(edit) for change in found.changes for edit in change.rubrics)
     for what, counts in (("Items", items), ("Rubrics", rubrics)):
         listed = ", ".join(f"{counts[kind]:,} {kind}" for kind in ("added", "removed", "changed"))
-        print_line(f"{what}: {listed}.")
+        output.print_line(f"{what}: {listed}.")
 
 
 def _print_edit(edit: RubricEdit) -> None:
@@ -219,12 +212,12 @@ def _print_edit(edit: RubricEdit) -> None:
     if before.text == after.text:
         fields = before.DESCRIPTOR.fields_by_name
         names = [name for name in fields if getattr(before, name) != getattr(after, name)]
-        print_line(f"  ~ {after.id}: another {' and '.join(names)}")
+        output.print_line(f"  ~ {after.id}: another {' and '.join(names)}")
         return
     if before.id:
-        print_line(f"  - {before.id}: {before.text}", "red")
+        output.print_line(f"  - {before.id}: {before.text}", "red")
     if after.id:
-        print_line(f"  + {after.id}: {after.text}", "green")
+        output.print_line(f"  + {after.id}: {after.text}", "green")
 
 
 def _kind_of(edit: RubricEdit) -> str:

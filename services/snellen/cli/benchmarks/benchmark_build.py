@@ -118,18 +118,18 @@ def build(
     spec.min_rating = min_rating or 0
     spec.quorum = quorum or 0
     spec.keep_all = keep_all
-    with connect(detached=detach) as client:
-        with output.console(stderr=True).status("Uploading"):
-            staged = client.builds.stage(
-                folder,
-                instruction=instruction,
-                captions=captions,
-                fields=fields,
-                templates=options.pairs("--template", template),
-                easy_wrong=_split(easy_wrong),
-            )
-        spec.images.CopyFrom(staged)
-        _start(client, spec, request_id, json=json, detach=detach)
+    client = connect(detached=detach)
+    with output.console(stderr=True).status("Uploading"):
+        staged = client.builds.stage(
+            folder,
+            instruction=instruction,
+            captions=captions,
+            fields=fields,
+            templates=options.pairs("--template", template),
+            easy_wrong=_split(easy_wrong),
+        )
+    spec.images.CopyFrom(staged)
+    _start(client, spec, request_id, json=json, detach=detach)
 
 
 @with_options(BuildOptions)
@@ -149,8 +149,7 @@ def refresh(
     """
     spec = given.to_spec(benchmark)
     spec.refresh.SetInParent()
-    with connect(detached=detach) as client:
-        _start(client, spec, request_id, json=json, detach=detach)
+    _start(connect(detached=detach), spec, request_id, json=json, detach=detach)
 
 
 def curate(
@@ -184,5 +183,4 @@ def curate(
         baseline=model_named(baseline),
     )
     spec = BuildSpec(benchmark=name, curation=curation, max_cost=max_cost)
-    with connect(detached=detach) as client:
-        _start(client, spec, request_id, json=json, detach=detach)
+    _start(connect(detached=detach), spec, request_id, json=json, detach=detach)

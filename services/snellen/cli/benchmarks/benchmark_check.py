@@ -1,15 +1,14 @@
-"""Prints the result of `snellen benchmark check`."""
+"""The result of `snellen benchmark check`, as sections."""
 
-from snellen.cli.common.tables import print_sections
 from snellen.reports.layout import Section, estimate
 from snellen.v1.leaderboard_pb2 import BenchmarkCheck
 
 _SHOWN_RUBRICS = 20
 
 
-def print_check(check: BenchmarkCheck) -> None:
+def check_sections(check: BenchmarkCheck) -> list[Section]:
     sections = [_correlations(check), _judges(check), _stability(check), _uniform_rubrics(check)]
-    print_sections([*sections, Section("Notes", list(check.notes))])
+    return [*sections, Section("Notes", list(check.notes))]
 
 
 def _correlations(check: BenchmarkCheck) -> Section:

@@ -9,7 +9,6 @@ import typer
 from snellen.cli.common import output
 from snellen.cli.common.connect import connect
 from snellen.cli.common.exits import Exit
-from snellen.cli.common.tables import print_list, print_sections
 from snellen.cli.flags import options
 from snellen.cli.flags.options import Json
 from snellen.cli.jobs.progress import Display, fail
@@ -42,22 +41,20 @@ def _next_steps(build: Build) -> list[str]:
     return lines
 
 
-def _print(client: Client, build: Build, most: int | None) -> None:
+def _sections(client: Client, build: Build, most: int | None = None) -> list[Section]:
     lists = builds.dropped(build, client.builds.drafts(build.id))
     for section in lists:
         if most and section.rows[most:]:
             section.lines = [f"The first {most} of {len(section.rows):,}. All: snellen build show {build.id}"]
             del section.rows[most:]
     title = f"{build.id}, for {build.spec.benchmark}: {builds.state_of(build)}"
-    print_sections(
-        [*lists, builds.funnel(build), Section(title, [*builds.outcome(build), *_next_steps(build)])]
-    )
+    return [*lists, builds.funnel(build), Section(title, [*builds.outcome(build), *_next_steps(build)])]
 
 
 def finish(client: Client, build: Build, *, json: bool, detach: bool = False) -> NoReturn:
     """Follow a build until it pauses or ends."""
     if detach:
-        output.show(build, json, lambda: print(build.id))
+        output.show_line(build, json, build.id)
         raise typer.Exit
     output.say(f"Build {build.id}")
     display = Display()
@@ -69,7 +66,7 @@ def finish(client: Client, build: Build, *, json: bool, detach: bool = False) ->
         raise
     if build.state in (BuildState.BUILD_STATE_FAILED, BuildState.BUILD_STATE_CANCELLED):
         fail(build.error.detail or f"{build.id} was cancelled.", f"snellen build retry {build.id}")
-    output.show(build, json, lambda: _print(client, build, _SHOWN))
+    output.show(build, json, lambda shown: _sections(client, shown, _SHOWN))
     made = build.published or build.spec.HasField("refresh")
     done = build.state == BuildState.BUILD_STATE_FINISHED and made and not build.failed_items
     raise typer.Exit(Exit.DONE if done else Exit.INCONCLUSIVE)
@@ -80,13 +77,12 @@ def list_builds(json: Json = False) -> None:
 
     Example: snellen build list
     """
-    with connect() as client:
-        found = list(islice(client.builds.list(), 50))
+    found = list(islice(connect().builds.list(), 50))
     rows = [
         [b.id, state_of(b), b.spec.benchmark, f"{b.create_time.ToDatetime():%Y-%m-%d %H:%M}"] for b in found
     ]
     headings = ("Build", "State", "Benchmark", "Created (UTC)")
-    output.show(ListBuildsResponse(builds=found), json, lambda: print_list(headings, rows, "There are none."))
+    output.show_list(ListBuildsResponse(builds=found), json, headings, rows, "There are none.")
 
 
 def show(build: BuildArgument, json: Json = False) -> None:
@@ -94,9 +90,8 @@ def show(build: BuildArgument, json: Json = False) -> None:
 
     Example: snellen build show build-3f9a1c0b7d2e
     """
-    with connect() as client:
-        found = client.builds.get(build)
-        output.show(found, json, lambda: _print(client, found, None))
+    client = connect()
+    output.show(client.builds.get(build), json, lambda found: _sections(client, found))
 
 
 def watch(build: BuildArgument, json: Json = False) -> None:
@@ -104,8 +99,8 @@ def watch(build: BuildArgument, json: Json = False) -> None:
 
     Example: snellen build watch build-3f9a1c0b7d2e
     """
-    with connect() as client:
-        finish(client, client.builds.get(build), json=json)
+    client = connect()
+    finish(client, client.builds.get(build), json=json)
 
 
 def cancel(build: BuildArgument, json: Json = False) -> None:
@@ -113,9 +108,8 @@ def cancel(build: BuildArgument, json: Json = False) -> None:
 
     Example: snellen build cancel build-3f9a1c0b7d2e
     """
-    with connect() as client:
-        found = client.builds.cancel(build)
-    output.show(found, json, lambda: print(f"{found.id}: {state_of(found)}"))
+    found = connect().builds.cancel(build)
+    output.show_line(found, json, f"{found.id}: {state_of(found)}")
 
 
 def retry(
@@ -125,8 +119,8 @@ def retry(
 
     Example: snellen build retry build-3f9a1c0b7d2e --max-cost 20
     """
-    with connect(detached=detach) as client:
-        finish(client, client.builds.retry(build, max_cost=max_cost), json=json, detach=detach)
+    client = connect(detached=detach)
+    finish(client, client.builds.retry(build, max_cost=max_cost), json=json, detach=detach)
 
 
 def delete(build: BuildArgument, yes: options.Yes = False) -> None:
@@ -135,8 +129,7 @@ def delete(build: BuildArgument, yes: options.Yes = False) -> None:
     Example: snellen build delete build-3f9a1c0b7d2e --yes
     """
     options.confirm_deletion(build, yes)
-    with connect() as client:
-        client.builds.delete(build)
+    connect().builds.delete(build)
     print(f"Deleted {build}")
 
 
@@ -147,8 +140,7 @@ def export(
 
     Example: snellen build export build-3f9a1c0b7d2e captions.csv
     """
-    with connect() as client:
-        client.builds.export_sheet(build, file)
+    connect().builds.export_sheet(build, file)
     output.say(f"Wrote {file}. Put accept or reject under `decision`, and edit the text where it needs it.")
 
 
@@ -164,10 +156,9 @@ def import_sheet(
 
     Example: snellen build import build-3f9a1c0b7d2e captions.csv
     """
-    with connect() as client:
-        found = client.builds.import_sheet(build, file, reviewer=reviewer or options.user_name())
+    found = connect().builds.import_sheet(build, file, reviewer=reviewer or options.user_name())
     counts = f"Images with a decision: {found.decided:,}; without: {found.undecided:,}."
-    output.show(found, json, lambda: print(f"{counts}\nTo go on: snellen build continue {found.id}"))
+    output.show_line(found, json, f"{counts}\nTo go on: snellen build continue {found.id}")
 
 
 def continue_build(
@@ -184,7 +175,7 @@ def continue_build(
     Example: snellen build continue build-3f9a1c0b7d2e
     """
     rest = Undecided.Value(f"UNDECIDED_{(undecided or 'unspecified').upper()}")
-    with connect(detached=detach) as client:
-        if (found := client.builds.get(build)).review:
-            found = client.builds.end_review(build, found.review, undecided=rest)
-        finish(client, found, json=json, detach=detach)
+    client = connect(detached=detach)
+    if (found := client.builds.get(build)).review:
+        found = client.builds.end_review(build, found.review, undecided=rest)
+    finish(client, found, json=json, detach=detach)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from snellen.cli.common.tables import print_sections
+from snellen.cli.common import output
 from snellen.cli.flags.options import Json
 from snellen.formats.benchmarks.recipe import load_recipe, path_of
 from snellen.formats.benchmarks.sources import shipped_names
@@ -41,4 +41,4 @@ def list_recipes(
             [each.rules.name, each.title, f"{each.rules.item_count:,}", each.real_data or "none"]
             for each in recipes
         ]
-        print_sections([Section("", [], columns=columns, rows=rows)])
+        output.print_sections([Section("", [], columns=columns, rows=rows)])

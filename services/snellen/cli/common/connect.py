@@ -2,10 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from snellen.cli.common.exits import at_end
 from snellen.cli.common.output import console, say
 from snellen.client import Benchmark, Client, GivenAnswers, Model, ReadOptions
 from snellen.core.errors import FailedPrecondition, InvalidArgument, NotFound
@@ -17,15 +16,16 @@ SAMPLE = "sample"
 SAMPLE_FILE = Path(__file__).parents[2] / "sample" / "benchmark.jsonl"
 
 
-@contextmanager
-def connect(*, detached: bool = False) -> Iterator[Client]:
-    """Connect to SNELLEN_SERVER, else to the home's `snellen up`, else to a stack in this process."""
+def connect(*, detached: bool = False) -> Client:
+    """Connect to SNELLEN_SERVER, else to the home's `snellen up`, else to a stack in this process.
+
+    The client and the stack last until the command ends, so a command connects once.
+    """
     server = os.environ.get("SNELLEN_SERVER")  # read apart, since the settings are slow to import
-    with ExitStack() as stack:
-        yield stack.enter_context(Client(server) if server else _client_by_settings(stack, detached))
+    return at_end.enter_context(Client(server) if server else _client_by_settings(detached))
 
 
-def _client_by_settings(stack: ExitStack, detached: bool) -> Client:
+def _client_by_settings(detached: bool) -> Client:
     from snellen.platform.settings import load_settings
 
     settings = load_settings()
@@ -40,7 +40,7 @@ def _client_by_settings(stack: ExitStack, detached: bool) -> Client:
         )
     from snellen.app.embedded import embedded
 
-    return Client(stack.enter_context(embedded(settings, say=say)), api_key="")
+    return Client(at_end.enter_context(embedded(settings, say=say)), api_key="")
 
 
 def say_note(sentence: str) -> None:

@@ -1,8 +1,11 @@
-"""Exit codes."""
+"""How a command ends."""
 
+from contextlib import ExitStack
 from enum import IntEnum
 
 from snellen.core import errors
+
+at_end = ExitStack()  # what the command has opened, to be closed however it ends
 
 
 class Exit(IntEnum):

@@ -8,10 +8,9 @@ import typer
 
 from snellen.cli.common import output
 from snellen.cli.common.connect import connect, find_job, is_file
-from snellen.cli.common.tables import print_sections
 from snellen.cli.flags import options
 from snellen.cli.jobs import progress
-from snellen.client import Gate, GateSpec, Rejudging
+from snellen.client import Client, Gate, GateSpec, Rejudging
 from snellen.core.errors import FailedPrecondition, InvalidArgument
 from snellen.formats.job_file import read_job_file
 from snellen.methods.metrics import metrics_of, section_of
@@ -44,20 +43,31 @@ def compare(
       snellen compare production job-3f9a1c0b7d2e --tolerance 0.02
       snellen compare production.jsonl.gz job-3f9a1c0b7d2e --items 20
     """
+    if items and (tolerance or metric or by):
+        raise InvalidArgument("--items shows no gate, so it takes no --tolerance, --metric or --by.")
+    client = None if is_file(before) and is_file(after) else connect()  # two files need no server
     if items:
-        if tolerance or metric or by:
-            raise InvalidArgument("--items shows no gate, so it takes no --tolerance, --metric or --by.")
-        changes = _changes(before, after, items)
-        output.show(changes, json, lambda: _print_changes(changes))
+        output.show(_changes(client, before, after, items), json, _change_sections)
         return
     request = CompareJobsRequest(tolerance=tolerance or 0, metric=metric, by=by, vary=vary)
     try:
-        gate = _gate(before, after, request)
+        gate = _gate(client, before, after, request)
     except FailedPrecondition as error:
         if error.reason != "JUDGED_DIFFERENTLY":
             raise
-        gate = _gate_after_judging_again(error, before, after, request)
-    output.show(gate, json, lambda: print_sections(gate_sections(gate)))
+        if client is None or is_file(after):
+            raise FailedPrecondition(
+                f"{error} That needs the benchmark and the judge:\n"
+                f"  snellen eval BENCHMARK --answers {after} --judge ... "
+                f"--against {before} --tolerance {request.tolerance:g}"
+            ) from None
+        if by:
+            raise FailedPrecondition(
+                f"{error} For --by, do so with `snellen rejudge`, and compare its job."
+            ) from None
+        output.say(str(error))
+        gate = _gate_after_judging_again(client, before, after, request)
+    output.show(gate, json, gate_sections)
     raise typer.Exit(progress.gate_exit(gate))
 
 
@@ -71,58 +81,42 @@ def _exported(text: str) -> "ExportedJob":
     return ExportedJob(read_job_file(Path(text)))
 
 
-def _gate(before: str, after: str, request: CompareJobsRequest) -> Gate:
-    if is_file(before) and is_file(after):  # which need no server, so its code runs here
+def _gate(client: Client | None, before: str, after: str, request: CompareJobsRequest) -> Gate:
+    if client is None:
         from snellen.scoring import comparisons
 
         return asyncio.run(comparisons.compare(_exported(after), _exported(before), request))
-    with connect() as client:
-        return client.compare_jobs(
-            _job_or_file(after),
-            against=_job_or_file(before),
-            tolerance=request.tolerance,
-            metric=request.metric,
-            by=request.by,
-            vary=request.vary,
-        )
+    return client.compare_jobs(
+        _job_or_file(after),
+        against=_job_or_file(before),
+        tolerance=request.tolerance,
+        metric=request.metric,
+        by=request.by,
+        vary=request.vary,
+    )
 
 
-def _gate_after_judging_again(
-    refusal: FailedPrecondition, before: str, after: str, request: CompareJobsRequest
-) -> Gate:
-    if is_file(after):
-        raise FailedPrecondition(
-            f"{refusal} That needs the benchmark and the judge:\n"
-            f"  snellen eval BENCHMARK --answers {after} --judge ... "
-            f"--against {before} --tolerance {request.tolerance:g}"
-        )
-    if request.by:
-        raise FailedPrecondition(f"{refusal} For --by, do so with `snellen rejudge`, and compare its job.")
-    output.say(str(refusal))
-    with connect() as client:
-        report = client.get_report(after)
-        metric = metrics_of(report)[request.metric or report.headline]
-        gate = GateSpec(tolerance=request.tolerance, metric=request.metric, vary=request.vary)
-        gate.against.CopyFrom(find_job(client, before).answers)
-        rejudging = Rejudging(
-            job=after, gate=gate, no_baseline=not section_of(report, metric.method).baseline
-        )
-        return progress.follow(client, client.rejudge_job(rejudging)).gate
+def _gate_after_judging_again(client: Client, before: str, after: str, request: CompareJobsRequest) -> Gate:
+    report = client.get_report(after)
+    metric = metrics_of(report)[request.metric or report.headline]
+    gate = GateSpec(tolerance=request.tolerance, metric=request.metric, vary=request.vary)
+    gate.against.CopyFrom(find_job(client, before).answers)
+    rejudging = Rejudging(job=after, gate=gate, no_baseline=not section_of(report, metric.method).baseline)
+    return progress.follow(client, client.rejudge_job(rejudging)).gate
 
 
-def _changes(before: str, after: str, count: int) -> CompareItemsResponse:
-    if is_file(before) and is_file(after):
+def _changes(client: Client | None, before: str, after: str, count: int) -> CompareItemsResponse:
+    if client is None:
         from snellen.scoring import item_changes
 
         job = _exported(after)
         against = _exported(before)
         changes = asyncio.run(item_changes.find_changes(job, against))
         return asyncio.run(item_changes.page_of(changes, job, against, CompareItemsRequest(page_size=count)))
-    with connect() as client:
-        return client.compare_items(_job_or_file(after), against=_job_or_file(before), limit=count)
+    return client.compare_items(_job_or_file(after), against=_job_or_file(before), limit=count)
 
 
-def _print_changes(response: CompareItemsResponse) -> None:
+def _change_sections(response: CompareItemsResponse) -> list[Section]:
     lines = [
         f"Of {response.total_size:,} answers, {response.worse:,} got worse, {response.better:,} got better, "
         f"{response.same:,} scored the same, and {response.unscored:,} lack a score in one of the jobs."
@@ -141,7 +135,7 @@ def _print_changes(response: CompareItemsResponse) -> None:
         after = f"{change.after_score:.0%}" if change.HasField("after_score") else "-"
         rows.append([name, before, after, _shortened(change.before.answer.text), _shortened(answer.text)])
     columns = {"Item": False, "Before": True, "After": True, "Earlier answer": False, "Answer": False}
-    print_sections([Section("", lines, columns, rows)])
+    return [Section("", lines, columns, rows)]
 
 
 def _shortened(text: str) -> str:

@@ -1,13 +1,11 @@
 """Disputed verdicts: `snellen job flag`, `flags`, `resolve` and `override`."""
 
-from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 from snellen.cli.common import output
 from snellen.cli.common.connect import connect
-from snellen.cli.common.tables import print_list
 from snellen.cli.flags.options import JobArgument, Json, user_name
 from snellen.cli.jobs.progress import finish
 from snellen.client import Flag, Override
@@ -18,12 +16,13 @@ Rubric = Annotated[str, typer.Argument(help="The rubric's id, such as M1.")]
 Sample = Annotated[int, typer.Option(min=0, max=99, metavar="N", help="Which repeat, from 0.")]
 
 
-def _print(flags: Sequence[Flag]) -> None:
+def _show(message: Flag | ListFlagsResponse, json: bool, flags: list[Flag]) -> None:
     rows = [
         [f.id, f.tenant, f.job, f"{f.item_id} #{f.sample} {f.rubric_id}", f.reason, f.resolution or "open"]
         for f in flags
     ]
-    print_list(("Flag", "Tenant", "Job", "Verdict", "Reason", "Resolution"), rows, "There are no flags.")
+    headings = ("Flag", "Tenant", "Job", "Verdict", "Reason", "Resolution")
+    output.show_list(message, json, headings, rows, "There are no flags.")
 
 
 def flag(
@@ -39,9 +38,8 @@ def flag(
     Example: snellen job flag job-3f9a1c0b7d2e invoice-7 M2 --reason "The total is given in words"
     """
     asked = Flag(job=job, item_id=item, sample=sample, rubric_id=rubric, reason=reason)
-    with connect() as client:
-        made = client.flag_verdict(asked)
-    output.show(made, json, lambda: _print([made]))
+    made = connect().flag_verdict(asked)
+    _show(made, json, [made])
 
 
 def flags(
@@ -52,9 +50,8 @@ def flags(
 
     Example: snellen job flags --open
     """
-    with connect() as client:
-        found = list(client.list_flags(only_open=only_open))
-    output.show(ListFlagsResponse(flags=found), json, lambda: _print(found))
+    found = list(connect().list_flags(only_open=only_open))
+    _show(ListFlagsResponse(flags=found), json, found)
 
 
 def resolve(
@@ -66,9 +63,8 @@ def resolve(
 
     Example: snellen job resolve flag-7c1d22e09a41 "The rubric asks for the figure"
     """
-    with connect() as client:
-        found = client.admin.resolve_flag(flag, resolution)
-    output.show(found, json, lambda: _print([found]))
+    found = connect().admin.resolve_flag(flag, resolution)
+    _show(found, json, [found])
 
 
 def override(
@@ -89,5 +85,5 @@ def override(
     """
     author = author or user_name()
     change = Override(item_id=item, sample=sample, rubric_id=rubric, met=met, reason=reason, author=author)
-    with connect() as client:
-        finish(client, client.override_verdict(job, change), json=json)
+    client = connect()
+    finish(client, client.override_verdict(job, change), json=json)

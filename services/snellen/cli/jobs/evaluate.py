@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from snellen.cli.common import output, tables
+from snellen.cli.common import output
 from snellen.cli.common.connect import connect, find_benchmark
 from snellen.cli.flags import options
 from snellen.cli.flags.job_options import JobArguments, JobOptions
@@ -38,12 +38,12 @@ def evaluate(
     """
     arguments = JobArguments(benchmark=benchmark, model=model, judge=judge, baseline=baseline, given=given)
     arguments.check()
-    with connect(detached=detach) as client:
-        spec = arguments.to_spec(client)
-        if dry_run:
-            _show_estimate(client.estimate_job(spec), json)
-        else:
-            progress.finish(client, client.start_job(spec, request_id=request_id), json=json, detach=detach)
+    client = connect(detached=detach)
+    spec = arguments.to_spec(client)
+    if dry_run:
+        _show_estimate(client.estimate_job(spec), json)
+    else:
+        progress.finish(client, client.start_job(spec, request_id=request_id), json=json, detach=detach)
 
 
 @with_options(JobOptions, only=("judge_prompt", "scorer", "orders", "fresh_verdicts"))
@@ -73,19 +73,19 @@ def rejudge(
         scorer=given.scorer,
         fresh_verdicts=given.fresh_verdicts,
     )
-    with connect(detached=detach) as client:
-        if benchmark:
-            reading = ReadOptions(for_scorer=bool(given.scorer))
-            rejudging.benchmark = find_benchmark(client, benchmark, reading)
-        if dry_run:
-            _show_estimate(client.estimate_job(rejudging), json)
-        else:
-            started = client.rejudge_job(rejudging, request_id=request_id)
-            progress.finish(client, started, json=json, detach=detach)
+    client = connect(detached=detach)
+    if benchmark:
+        reading = ReadOptions(for_scorer=bool(given.scorer))
+        rejudging.benchmark = find_benchmark(client, benchmark, reading)
+    if dry_run:
+        _show_estimate(client.estimate_job(rejudging), json)
+    else:
+        started = client.rejudge_job(rejudging, request_id=request_id)
+        progress.finish(client, started, json=json, detach=detach)
 
 
 def _show_estimate(estimate: Estimate, json: bool) -> None:
     from snellen.reports.estimates import job_sections
 
-    output.show(estimate, json, lambda: tables.print_sections(job_sections(estimate)))
+    output.show(estimate, json, job_sections)
     output.warn(estimate.warnings)

@@ -38,13 +38,13 @@ def benchmark(
         raise InvalidArgument(
             f"The file's name must end in {_SUFFIXES[layout] if layout else '.jsonl, .parquet or .tsv'}."
         )
-    with connect() as client:
-        found = stored_benchmark(client, benchmark)
-        revision = found.revision.id
-        items = list(client.list_items(f"{found.name}@{revision}"))
-        lost = write_benchmark(
-            file, fitting[0], items, lambda sha: client.get_image(revision, sha, original=True).original
-        )
+    client = connect()
+    found = stored_benchmark(client, benchmark)
+    revision = found.revision.id
+    items = list(client.list_items(f"{found.name}@{revision}"))
+    lost = write_benchmark(
+        file, fitting[0], items, lambda sha: client.get_image(revision, sha, original=True).original
+    )
     say(f"Wrote {len(items):,} items to {file}")
     if found.revision.HasField("recipe"):
         say(f"A file holds no recipe. Import it with --recipe {found.revision.recipe.name}.", "yellow")
@@ -60,9 +60,9 @@ def answers(job: JobArgument, file: File, layout: AnswerLayout = "perceptionrubr
 
     Example: snellen export answers production answers.jsonl --layout wildvision
     """
-    with connect() as client:
-        report = client.get_report(job)
-        write_answers(file, layout, report, client.list_item_results(report.job))
+    client = connect()
+    report = client.get_report(job)
+    write_answers(file, layout, report, client.list_item_results(report.job))
     say(f"Wrote {report.answers.total:,} answers to {file}")
 
 
@@ -71,9 +71,9 @@ def judgements(job: JobArgument, file: File) -> None:
 
     Example: snellen export judgements production judgements.jsonl
     """
-    with connect() as client:
-        report = client.get_report(job)
-        write_judgements(file, report, client.list_item_results(report.job))
+    client = connect()
+    report = client.get_report(job)
+    write_judgements(file, report, client.list_item_results(report.job))
     say(f"Wrote {report.answers.total:,} judgements to {file}")
 
 
@@ -85,6 +85,6 @@ def mlflow(
 
     Example: snellen export mlflow production --experiment captions
     """
-    with connect() as client:
-        calls = client.suites if is_suite_id(job) else client
-        print(calls.log_to_mlflow(job, experiment))
+    client = connect()
+    calls = client.suites if is_suite_id(job) else client
+    print(calls.log_to_mlflow(job, experiment))

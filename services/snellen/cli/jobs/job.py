@@ -10,7 +10,6 @@ import typer
 
 from snellen.cli.common import output
 from snellen.cli.common.connect import connect
-from snellen.cli.common.tables import print_list, print_sections
 from snellen.cli.flags import options
 from snellen.cli.flags.model_flags import ACCESS, ModelFlags, with_model_flags
 from snellen.cli.flags.options import JobArgument, Json
@@ -50,9 +49,8 @@ def list_jobs(
 
     Example: snellen job list --state failed
     """
-    with connect() as client:
-        found = client.list_jobs(benchmark=benchmark, state=_state_filter(state), with_audits=with_audits)
-        jobs = list(islice(found, limit))
+    found = connect().list_jobs(benchmark=benchmark, state=_state_filter(state), with_audits=with_audits)
+    jobs = list(islice(found, limit))
     rows = [
         [
             job.id,
@@ -66,12 +64,10 @@ def list_jobs(
         for job in jobs
     ]
     headings = ("Job", "State", "Model", "Benchmark", "Labels", "Created (UTC)")
-    output.show(
-        ListJobsResponse(jobs=jobs), json, lambda: print_list(headings, rows, "There are no such jobs.")
-    )
+    output.show_list(ListJobsResponse(jobs=jobs), json, headings, rows, "There are no such jobs.")
 
 
-def _print_job(job: Job) -> None:
+def _sections(job: Job) -> list[Section]:
     from snellen.reports.sections import STAGE_NAMES
 
     state = state_word(job.state)
@@ -100,7 +96,7 @@ def _print_job(job: Job) -> None:
             for s in job.stages
         ],
     )
-    print_sections([Section(f"{job.id}: {state}", [f"{k}: {v}" for k, v in facts.items() if v]), stages])
+    return [Section(f"{job.id}: {state}", [f"{k}: {v}" for k, v in facts.items() if v]), stages]
 
 
 def show(job: JobArgument, json: Json = False) -> None:
@@ -108,9 +104,7 @@ def show(job: JobArgument, json: Json = False) -> None:
 
     Example: snellen job show production
     """
-    with connect() as client:
-        found = client.get_job(job)
-    output.show(found, json, lambda: _print_job(found))
+    output.show(connect().get_job(job), json, _sections)
 
 
 def watch(job: JobArgument, json: Json = False) -> None:
@@ -118,8 +112,8 @@ def watch(job: JobArgument, json: Json = False) -> None:
 
     Example: snellen job watch job-3f9a1c0b7d2e
     """
-    with connect() as client:
-        finish(client, client.get_job(job), json=json)
+    client = connect()
+    finish(client, client.get_job(job), json=json)
 
 
 def cancel(job: JobArgument, json: Json = False) -> None:
@@ -127,9 +121,8 @@ def cancel(job: JobArgument, json: Json = False) -> None:
 
     Example: snellen job cancel job-3f9a1c0b7d2e
     """
-    with connect() as client:
-        found = client.cancel_job(job)
-    output.show(found, json, lambda: print(f"{found.id}: {state_word(found.state)}"))
+    found = connect().cancel_job(job)
+    output.show_line(found, json, f"{found.id}: {state_word(found.state)}")
 
 
 @with_model_flags(only=ACCESS)
@@ -151,14 +144,14 @@ def retry(
     Each option from --api-key-env to --timeout also exists for the judge and for the baseline.
     """
     access = {each.role: each.to_access() for each in (model, judge, baseline)}
-    with connect(detached=detach) as client:
-        before = client.get_job(job)
-        if before.superseded_by:  # this returns the latest job, or refuses one that has another model
-            before = client.retry_job(before.id, max_cost=max_cost, whole=whole, **access)
-        after = client.retry_job(before.id, max_cost=max_cost, whole=whole, **access)
-        if after.id == before.id and state_word(before.state) == "finished":
-            output.say(f"{before.id} has no calls to redo.")
-        finish(client, after, json=json, detach=detach)
+    client = connect(detached=detach)
+    before = client.get_job(job)
+    if before.superseded_by:  # this returns the latest job, or refuses one that has another model
+        before = client.retry_job(before.id, max_cost=max_cost, whole=whole, **access)
+    after = client.retry_job(before.id, max_cost=max_cost, whole=whole, **access)
+    if after.id == before.id and state_word(before.state) == "finished":
+        output.say(f"{before.id} has no calls to redo.")
+    finish(client, after, json=json, detach=detach)
 
 
 def label(
@@ -171,9 +164,8 @@ def label(
 
     Example: snellen job label job-3f9a1c0b7d2e production
     """
-    with connect() as client:
-        found = client.label_job(job, label, remove=remove)
-    output.show(found, json, lambda: print(f"{found.id}: {', '.join(found.labels) or 'no labels'}"))
+    found = connect().label_job(job, label, remove=remove)
+    output.show_line(found, json, f"{found.id}: {', '.join(found.labels) or 'no labels'}")
 
 
 def export(
@@ -184,8 +176,7 @@ def export(
 
     Example: snellen job export production production.jsonl.gz
     """
-    with connect() as client:
-        client.export_job(job, file)
+    connect().export_job(job, file)
     output.say(f"Wrote {file}")
 
 
@@ -198,10 +189,10 @@ def publish(
 
     Example: snellen job publish job-3f9a1c0b7d2e
     """
-    with connect() as client:
-        found = client.publish_job(job, withdraw=withdraw)
-        said = _standing_in_public(client, found) if found.published else f"{found.id} is not public."
-    output.show(found, json, lambda: print(said))
+    client = connect()
+    found = client.publish_job(job, withdraw=withdraw)
+    said = _standing_in_public(client, found) if found.published else f"{found.id} is not public."
+    output.show_line(found, json, said)
 
 
 def _standing_in_public(client: Client, job: Job) -> str:
@@ -241,24 +232,20 @@ def delete(
             "Name one job, or else give filters: --benchmark, --state, --model or --older-than. "
             "--dry-run goes with filters, and --with-draws with one job."
         )
-    with connect() as client:
-        delete_matching = partial(
-            client.delete_jobs,
-            benchmark=benchmark or "",
-            state=_state_filter(state),
-            model=model or "",
-            created_before=datetime.now(UTC) - timedelta(days=older_than) if older_than is not None else None,
-        )
-        if job is not None:
-            options.confirm_deletion(job, yes)
-            deleted = DeleteJobsResponse(deleted_jobs=client.delete_job(job, with_draws=with_draws))
-        elif (deleted := delete_matching(dry_run=True)).deleted_jobs and not dry_run:
-            options.confirm_deletion(how_many(len(deleted.deleted_jobs), "job"), yes)
-            deleted = delete_matching()
-    output.show(deleted, json, lambda: _print_deleted(deleted, "Would delete" if dry_run else "Deleted"))
-
-
-def _print_deleted(response: DeleteJobsResponse, verb: str) -> None:
-    print(f"{verb} {', '.join(response.deleted_jobs) or 'no job'}")
-    for kept in response.kept_jobs:
-        print(f"Kept {kept.job}. {kept.detail}")
+    client = connect()
+    delete_matching = partial(
+        client.delete_jobs,
+        benchmark=benchmark or "",
+        state=_state_filter(state),
+        model=model or "",
+        created_before=datetime.now(UTC) - timedelta(days=older_than) if older_than is not None else None,
+    )
+    if job is not None:
+        options.confirm_deletion(job, yes)
+        deleted = DeleteJobsResponse(deleted_jobs=client.delete_job(job, with_draws=with_draws))
+    elif (deleted := delete_matching(dry_run=True)).deleted_jobs and not dry_run:
+        options.confirm_deletion(how_many(len(deleted.deleted_jobs), "job"), yes)
+        deleted = delete_matching()
+    lines = [f"{'Would delete' if dry_run else 'Deleted'} {', '.join(deleted.deleted_jobs) or 'no job'}"]
+    lines += [f"Kept {kept.job}. {kept.detail}" for kept in deleted.kept_jobs]
+    output.show_line(deleted, json, "\n".join(lines))

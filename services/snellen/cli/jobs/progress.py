@@ -12,8 +12,8 @@ from rich.text import Text
 
 from snellen.cli.common import output
 from snellen.cli.common.exits import Exit
-from snellen.cli.common.output import console, say
-from snellen.cli.jobs.report import print_report
+from snellen.cli.common.output import console, format_for, say
+from snellen.cli.jobs.report import show_job
 from snellen.client import Build, Client, Job, JobFailed, JobState, Report, SuiteReport
 from snellen.v1 import report_pb2
 
@@ -68,8 +68,10 @@ class Display:
         return nullcontext() if self.bars.disable else self.bars
 
     def show(self, job: Job | Build) -> None:
-        output.warn(each for each in dict.fromkeys(job.warnings) if each not in self._warnings_said)
-        self._warnings_said.update(job.warnings)
+        for warning in job.warnings:
+            if warning not in self._warnings_said:
+                self._warnings_said.add(warning)
+                output.warn([warning])
         self._update_bars(job)
         if self.bars.disable:
             self._log(job)
@@ -151,10 +153,10 @@ def gate_exit(gate: report_pb2.Gate | SuiteReport) -> Exit:
 def finish(client: Client, job: Job, *, json: bool, detach: bool = False) -> NoReturn:
     if detach:
         output.warn(job.warnings)
-        output.show(job, json, lambda: print(job.id))
+        output.show_line(job, json, job.id)
         raise typer.Exit
     report = follow(client, job)
-    output.show(report, json, lambda: print_report(report))
+    show_job(report, format_for(None, json))
     code = gate_exit(report.gate) if report.HasField("gate") else Exit.DONE
     if report.spec.sample:
         say(f"To go on to all the items: snellen job retry {report.job} --whole")

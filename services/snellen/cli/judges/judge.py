@@ -10,7 +10,6 @@ import typer
 from snellen.cli.common import output
 from snellen.cli.common.connect import connect, find_benchmark
 from snellen.cli.common.exits import Exit
-from snellen.cli.common.tables import print_sections
 from snellen.cli.flags import options
 from snellen.cli.flags.model_flags import ModelFlags, judge_prompts, with_model_flags
 from snellen.cli.jobs.progress import gate_exit
@@ -51,26 +50,26 @@ def check(
     """
     model = judge.to_model()
     prompts = judge_prompts(judge_prompt)
-    with connect() as client:
-        name = find_benchmark(client, benchmark) if benchmark else ""
-        with output.console(stderr=True).status("Judging") as status:
-            found = client.check_judge(
-                labels,
-                judge=model,
-                benchmark=name,
-                judge_prompts=prompts,
-                fresh_verdicts=fresh_verdicts,
-                orders=orders or 2,
-                sample=sample or 0,
-                balanced=balanced,
-                unanimous=unanimous,
-                seed=seed,
-                on_progress=lambda done, total: status.update(f"Judging: {done:,} of {total:,} calls"),
-            )
+    client = connect()
+    name = find_benchmark(client, benchmark) if benchmark else ""
+    with output.console(stderr=True).status("Judging") as status:
+        found = client.check_judge(
+            labels,
+            judge=model,
+            benchmark=name,
+            judge_prompts=prompts,
+            fresh_verdicts=fresh_verdicts,
+            orders=orders or 2,
+            sample=sample or 0,
+            balanced=balanced,
+            unanimous=unanimous,
+            seed=seed,
+            on_progress=lambda done, total: status.update(f"Judging: {done:,} of {total:,} calls"),
+        )
     if found.unscored:
         example = found.unscored_example
         output.say(f"Some labels got no verdict. One cause was {example.cause}: {example.detail}", "yellow")
-    output.show(found, json, lambda: print_sections(check_sections(found)))
+    output.show(found, json, check_sections)
     if found.labels < _MIN_COVERAGE * (found.labels + found.unscored):
         raise typer.Exit(Exit.INCONCLUSIVE)
 
@@ -112,18 +111,18 @@ def sample(
         if pairs
         else "met column with yes or no"
     )
-    with connect() as client:
-        if not answers:
-            rows = _write_verdicts(
-                client, job, file, size or _DEFAULT_VERDICTS, pairs=pairs, method=method, seed=seed
-            )
-            output.say(f"Wrote {rows:,} rows to {file}. Fill in the {todo}, then run `snellen judge check`.")
-            return
-        draw = client.calibrations.draw(
-            job, answers, seed=seed, pairs=pairs, against=against, gate=gate, method=method
+    client = connect()
+    if not answers:
+        rows = _write_verdicts(
+            client, job, file, size or _DEFAULT_VERDICTS, pairs=pairs, method=method, seed=seed
         )
-        _set_aside(file)
-        client.calibrations.write_sheet(draw, file)
+        output.say(f"Wrote {rows:,} rows to {file}. Fill in the {todo}, then run `snellen judge check`.")
+        return
+    draw = client.calibrations.draw(
+        job, answers, seed=seed, pairs=pairs, against=against, gate=gate, method=method
+    )
+    _set_aside(file)
+    client.calibrations.write_sheet(draw, file)
     output.say(
         f"Drew {draw.items:,} of {how_many(draw.population, 'scored item')} as {draw.id}, and wrote "
         f"{how_many(draw.questions, 'row')} on {how_many(draw.answers, 'answer')} to {file}."
@@ -149,9 +148,8 @@ def calibrate(
     """
     if bool(files) == bool(draw):
         raise InvalidArgument("Give either the filled-in sheets or --draw.")
-    with connect() as client:
-        found = client.calibrations.create(job, *files or (), draw=draw, tolerance=tolerance, metric=metric)
-    output.show(found, json, lambda: print_sections(calibration_sections(found)))
+    found = connect().calibrations.create(job, *files or (), draw=draw, tolerance=tolerance, metric=metric)
+    output.show(found, json, calibration_sections)
     for note in found.notes:
         output.say(note, "yellow")
     if not found.complete:

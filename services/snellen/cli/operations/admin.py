@@ -1,7 +1,6 @@
 """`snellen tenant`, `snellen key` and `snellen audit`."""
 
 import asyncio
-from collections.abc import Sequence
 from itertools import islice
 from typing import Annotated, Literal
 
@@ -10,31 +9,22 @@ import typer
 from snellen.app import maintenance
 from snellen.cli.common import output
 from snellen.cli.common.connect import connect
-from snellen.cli.common.tables import print_list
-from snellen.cli.flags.options import Json, positive
+from snellen.cli.flags.options import Json, count
 from snellen.core.errors import InvalidArgument
 from snellen.platform.settings import load_settings
 from snellen.platform.up_files import running_up
-from snellen.v1.admin_pb2 import (
-    Key,
-    KeyRole,
-    ListAuditEventsResponse,
-    ListKeysResponse,
-    ListTenantsResponse,
-    Quotas,
-    Tenant,
-)
+from snellen.v1 import admin_pb2 as pb
 
 OnlyTenant = Annotated[str, typer.Option(metavar="NAME", help="Only this tenant's.")]
 Quota = Annotated[int | None, typer.Option(metavar="N", help="0 means no limit.")]
 
 
-def _print_tenants(tenants: Sequence[Tenant]) -> None:
+def _show_tenants(message: pb.Tenant | pb.ListTenantsResponse, json: bool, tenants: list[pb.Tenant]) -> None:
+    rows = [[tenant.name, _quotas_of(tenant)] for tenant in tenants]
+    output.show_list(message, json, ("Tenant", "Quotas"), rows, "")
 
-    print_list(("Tenant", "Quotas"), [[tenant.name, _quotas_of(tenant)] for tenant in tenants], "")
 
-
-def _quotas_of(tenant: Tenant) -> str:
+def _quotas_of(tenant: pb.Tenant) -> str:
     quotas = [f"{field.name.replace('_', ' ')} {n:,}" for field, n in tenant.quotas.ListFields() if n]
     return ", ".join(quotas) or "none"
 
@@ -52,7 +42,7 @@ def set_tenant(
     Example: snellen tenant set acme --running-jobs 2 --judge-calls-per-day 20000
     """
     try:
-        quotas = Quotas(
+        quotas = pb.Quotas(
             running_jobs=running_jobs,
             judge_calls_per_day=judge_calls_per_day,
             requests_per_minute=requests_per_minute,
@@ -60,9 +50,8 @@ def set_tenant(
         )
     except ValueError as error:
         raise InvalidArgument(f"A quota: {error}") from None
-    with connect() as client:
-        tenant = client.admin.put_tenant(name, quotas)
-    output.show(tenant, json, lambda: _print_tenants([tenant]))
+    tenant = connect().admin.put_tenant(name, quotas)
+    _show_tenants(tenant, json, [tenant])
 
 
 def list_tenants(json: Json = False) -> None:
@@ -70,9 +59,8 @@ def list_tenants(json: Json = False) -> None:
 
     Example: snellen tenant list
     """
-    with connect() as client:
-        found = list(client.admin.list_tenants())
-    output.show(ListTenantsResponse(tenants=found), json, lambda: _print_tenants(found))
+    found = list(connect().admin.list_tenants())
+    _show_tenants(pb.ListTenantsResponse(tenants=found), json, found)
 
 
 def create_key(
@@ -94,14 +82,14 @@ def create_key(
       snellen key create default --role operator --name ops --bootstrap
       snellen key create acme --name ci
     """
-    wanted = KeyRole.Value(f"KEY_ROLE_{role.upper()}")
+    wanted = pb.KeyRole.Value(f"KEY_ROLE_{role.upper()}")
     if bootstrap:
-        key = asyncio.run(maintenance.create_key(load_settings(), Key(tenant=tenant, role=wanted, name=name)))
+        asked = pb.Key(tenant=tenant, role=wanted, name=name)
+        key = asyncio.run(maintenance.create_key(load_settings(), asked))
     else:
-        with connect() as client:
-            key = client.admin.create_key(tenant, wanted, name=name)
+        key = connect().admin.create_key(tenant, wanted, name=name)
     output.say(f"Made {key.id}. Keep the key now: it cannot be shown again.")
-    output.show(key, json, lambda: print(key.secret))
+    output.show_line(key, json, key.secret)
 
 
 def link(
@@ -115,8 +103,7 @@ def link(
 
     Example: snellen key link build-3f9a1c0b7d2e "Ann Lee"
     """
-    with connect() as client:
-        key = client.admin.create_link(work, name)
+    key = connect().admin.create_link(work, name)
     settings = load_settings()
     if settings.server:
         pages = ""
@@ -126,22 +113,21 @@ def link(
     else:
         pages = f"http://127.0.0.1:{settings.http_port}"
         output.say(f"Made {key.id}. The link works while `snellen up` runs.")
-    output.show(key, json, lambda: print(f"{pages}/sign-in?key={key.secret}"))
+    output.show_line(key, json, f"{pages}/sign-in?key={key.secret}")
 
 
-def _print_keys(keys: Sequence[Key]) -> None:
-
+def _show_keys(message: pb.Key | pb.ListKeysResponse, json: bool, keys: list[pb.Key]) -> None:
     rows = [
         [
             k.id,
             k.tenant,
-            f"link to {k.work}" if k.work else KeyRole.Name(k.role).removeprefix("KEY_ROLE_").lower(),
+            f"link to {k.work}" if k.work else pb.KeyRole.Name(k.role).removeprefix("KEY_ROLE_").lower(),
             k.name,
             "revoked" if k.HasField("revoke_time") else "active",
         ]
         for k in keys
     ]
-    print_list(("Key", "Tenant", "Role", "Name", "State"), rows, "There are no keys.")
+    output.show_list(message, json, ("Key", "Tenant", "Role", "Name", "State"), rows, "There are no keys.")
 
 
 def list_keys(tenant: OnlyTenant = "", json: Json = False) -> None:
@@ -149,9 +135,8 @@ def list_keys(tenant: OnlyTenant = "", json: Json = False) -> None:
 
     Example: snellen key list --tenant acme
     """
-    with connect() as client:
-        found = list(client.admin.list_keys(tenant=tenant))
-    output.show(ListKeysResponse(keys=found), json, lambda: _print_keys(found))
+    found = list(connect().admin.list_keys(tenant=tenant))
+    _show_keys(pb.ListKeysResponse(keys=found), json, found)
 
 
 def revoke_key(key: Annotated[str, typer.Argument(help="The key's id.")], json: Json = False) -> None:
@@ -159,22 +144,20 @@ def revoke_key(key: Annotated[str, typer.Argument(help="The key's id.")], json: 
 
     Example: snellen key revoke key-5be0d1c47a93
     """
-    with connect() as client:
-        found = client.admin.revoke_key(key)
-    output.show(found, json, lambda: _print_keys([found]))
+    found = connect().admin.revoke_key(key)
+    _show_keys(found, json, [found])
 
 
 def list_events(
     tenant: OnlyTenant = "",
-    limit: Annotated[int, typer.Option(callback=positive, metavar="N", help="How many to list.")] = 50,
+    limit: Annotated[int, count("How many to list.")] = 50,
     json: Json = False,
 ) -> None:
     """Show who changed what, and who was denied, newest first.
 
     Example: snellen audit --tenant acme
     """
-    with connect() as client:
-        found = list(islice(client.admin.list_audit_events(tenant=tenant), limit))
+    found = list(islice(connect().admin.list_audit_events(tenant=tenant), limit))
     rows = [
         [
             f"{e.create_time.ToDatetime():%Y-%m-%d %H:%M:%S}",
@@ -187,6 +170,4 @@ def list_events(
         for e in found
     ]
     headings = ("Time (UTC)", "Tenant", "Who", "Call", "Subject", "Outcome")
-    output.show(
-        ListAuditEventsResponse(events=found), json, lambda: print_list(headings, rows, "The log is empty.")
-    )
+    output.show_list(pb.ListAuditEventsResponse(events=found), json, headings, rows, "The log is empty.")

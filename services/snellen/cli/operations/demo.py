@@ -1,6 +1,5 @@
 """`snellen demo`."""
 
-from pathlib import Path
 from typing import Annotated, NamedTuple
 
 import typer
@@ -9,14 +8,14 @@ from snellen.backends import entailment
 from snellen.cli.common import output
 from snellen.cli.common.connect import SAMPLE, SAMPLE_FILE, connect, import_source
 from snellen.cli.common.exits import Exit
-from snellen.cli.common.report_files import pictures_in, write
+from snellen.cli.common.output import Format
 from snellen.cli.flags.options import Json
 from snellen.cli.jobs.progress import follow
+from snellen.cli.jobs.report import pictures_in, show_job
 from snellen.cli.operations.serve import stay_up
 from snellen.client import ArenaSettings, Client, GateSpec, JobSpec, Model, Report, Sampling
 from snellen.core.messages import digest, to_dict
 from snellen.platform.settings import load_settings
-from snellen.reports import page
 from snellen.reports.sections import gate_sections
 from snellen.v1.leaderboard_pb2 import Leaderboard
 
@@ -57,28 +56,29 @@ def demo(
     home = load_settings().home
     pages = {version: home / f"demo-{version}.html" for version in _CHECKPOINTS}
     protocols = set()  # the checkpoints differ in a setting, so each has a table of its own
-    with connect() as client:
-        if every_image:
-            benchmark = import_source(client, str(SAMPLE_FILE), SAMPLE)
-        else:
-            benchmark = client.import_benchmark(str(SAMPLE_FILE.with_name("demo.jsonl")), name="sample-demo")
-        revision = f"{benchmark.name}@{benchmark.revision.id}"
-        for version, checkpoint in _CHECKPOINTS.items():
-            output.say(checkpoint.introduction, "bold")
-            report = _run(client, _spec(revision, version, checkpoint))
-            _write_page(client, report, pages[version])
-            protocols.add(report.protocol.id)
-        board = client.get_leaderboard(revision)
+    client = connect()
+    if every_image:
+        benchmark = import_source(client, str(SAMPLE_FILE), SAMPLE)
+    else:
+        benchmark = client.import_benchmark(str(SAMPLE_FILE.with_name("demo.jsonl")), name="sample-demo")
+    revision = f"{benchmark.name}@{benchmark.revision.id}"
+    for version, checkpoint in _CHECKPOINTS.items():
+        output.say(checkpoint.introduction, "bold")
+        report = _run(client, _spec(revision, version, checkpoint))
+        home.mkdir(parents=True, exist_ok=True)
+        results = client.list_item_results(report.job)
+        show_job(report, Format.html, pages[version], results, pictures_in(client, report))
+        protocols.add(report.protocol.id)
+    board = client.get_leaderboard(revision)
     tables = [table for table in board.tables if table.protocol.id in protocols]
     paths = "\n".join(map(str, pages.values()))
     output.say("The reports, with each image, answer and verdict:", "bold")
     if json:
         output.say(paths)
-    output.show(Leaderboard(benchmark=benchmark.name, tables=tables), json, lambda: print(paths))
+    output.show_line(Leaderboard(benchmark=benchmark.name, tables=tables), json, paths)
 
 
 def _spec(revision: str, version: str, checkpoint: _Checkpoint) -> JobSpec:
-
     sampling = Sampling(max_tokens=_MAX_TOKENS)
     sampling.extra_body["tile_side"] = checkpoint.tile_side
     return JobSpec(
@@ -108,15 +108,7 @@ def _run(client: Client, spec: JobSpec) -> Report:
     return report
 
 
-def _write_page(client: Client, report: Report, file: Path) -> None:
-
-    file.parent.mkdir(parents=True, exist_ok=True)
-    results = client.list_item_results(report.job)
-    write([page.render(report, results, pictures_in(client, report), [])], file)
-
-
 def _arena() -> None:
-
     settings = load_settings()
     settings.home /= "demo-arena"  # apart from any arena of the user's own
 

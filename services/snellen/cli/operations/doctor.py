@@ -6,9 +6,9 @@ from json import dumps
 import typer
 
 from snellen.app.doctor import findings
+from snellen.cli.common import output
 from snellen.cli.common.connect import connect
 from snellen.cli.common.exits import Exit
-from snellen.cli.common.tables import print_line
 from snellen.cli.flags.options import Json
 from snellen.platform.settings import load_settings
 
@@ -27,7 +27,7 @@ def doctor(json: Json = False) -> None:
     for each in findings(load_settings(), connect):
         found.append(each)
         if not json:
-            print_line(str(each), _STYLES[each.state])
+            output.print_line(str(each), _STYLES[each.state])
     if json:
         print(dumps({"findings": [asdict(each) for each in found]}, indent=2))
     raise typer.Exit(Exit.FAILED if any(each.state == "failed" for each in found) else Exit.DONE)

@@ -1,13 +1,11 @@
 """`snellen endpoint`."""
 
-from collections.abc import Sequence
 from typing import Annotated
 
 import typer
 
 from snellen.cli.common import output
 from snellen.cli.common.connect import connect
-from snellen.cli.common.tables import print_sections
 from snellen.cli.flags import options
 from snellen.cli.flags.model_flags import ModelFlags, with_model_flags
 from snellen.cli.flags.options import Json
@@ -27,11 +25,11 @@ def _row(endpoint: Endpoint) -> list[str]:
     return [endpoint.name, model.name, where, concurrency]
 
 
-def _print(endpoints: Sequence[Endpoint]) -> None:
-
+def _show(message: Endpoint | ListEndpointsResponse, json: bool, endpoints: list[Endpoint]) -> None:
     rows = [_row(endpoint) for endpoint in endpoints]
     columns = {"Endpoint": False, "Model": False, "Where": False, "Concurrency": True}
-    print_sections([Section("", [] if rows else ["There are no named endpoints."], columns, rows)])
+    table = Section("", [] if rows else ["There are no named endpoints."], columns, rows)
+    output.show(message, json, lambda _: [table])
 
 
 @with_model_flags(without=("endpoint", "local"))
@@ -52,9 +50,8 @@ def add(
         raise InvalidArgument("--vllm takes no other option. The workers set the rest.")
     settings = model.to_model()
     settings.name = vllm or settings.name
-    with connect() as client:
-        added = client.put_endpoint(name, settings, hosted=bool(vllm))
-    output.show(added, json, lambda: _print([added]))
+    added = connect().put_endpoint(name, settings, hosted=bool(vllm))
+    _show(added, json, [added])
 
 
 def list_endpoints(json: Json = False) -> None:
@@ -62,9 +59,8 @@ def list_endpoints(json: Json = False) -> None:
 
     Example: snellen endpoint list --json
     """
-    with connect() as client:
-        found = list(client.list_endpoints())
-    output.show(ListEndpointsResponse(endpoints=found), json, lambda: _print(found))
+    found = list(connect().list_endpoints())
+    _show(ListEndpointsResponse(endpoints=found), json, found)
 
 
 @with_model_flags()
@@ -74,9 +70,8 @@ def probe(*, model: ModelFlags, json: Json = False) -> None:
     Example: snellen endpoint probe --url http://localhost:8000/v1 --model my-model
     """
     settings = model.to_model()
-    with connect() as client:
-        probed = client.probe_endpoint(settings)
-    output.show(probed, json, lambda: print(output.plain(f"It replied: {probed.reply[:500]!r}")))
+    probed = connect().probe_endpoint(settings)
+    output.show_line(probed, json, f"It replied: {probed.reply[:500]!r}")
     output.warn(probed.warnings)
 
 
@@ -88,6 +83,5 @@ def delete(
     Example: snellen endpoint delete oss --yes
     """
     options.confirm_deletion(f"the endpoint {name}", yes)
-    with connect() as client:
-        client.delete_endpoint(name)
+    connect().delete_endpoint(name)
     print(f"Deleted {name}")

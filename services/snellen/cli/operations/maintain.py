@@ -34,7 +34,6 @@ def prune(
 
     It works on SNELLEN_DATABASE_URL, or else on the embedded home.
     """
-
     options.confirm_deletion(f"what is over {older_than:,} days old", yes or dry_run)
     counts = asyncio.run(maintenance.prune(load_settings(), older_than, dry_run=dry_run))
     listed = ", ".join(f"{name} {count:,}" for name, count in counts.items())

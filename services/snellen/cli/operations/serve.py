@@ -11,7 +11,7 @@ import typer
 from snellen.app import served
 from snellen.app.embedded import embedded
 from snellen.cli.common.output import say
-from snellen.cli.flags.options import positive
+from snellen.cli.flags.options import count
 from snellen.core.errors import FailedPrecondition, InvalidArgument
 from snellen.inference.hosted import Hosting
 from snellen.platform.settings import Settings, load_settings
@@ -67,9 +67,7 @@ def serve(
         str,
         typer.Option("--name", metavar="NAME", help="Its named endpoint.  [default: the model's last part]"),
     ] = "",
-    concurrency: Annotated[
-        int, typer.Option(callback=positive, metavar="N", help="Its calls in flight here.")
-    ] = 64,
+    concurrency: Annotated[int, count("Its calls in flight here.")] = 64,
 ) -> None:
     """Run one or more services against RabbitMQ and Postgres. docs/settings.md has the settings.
 

@@ -7,11 +7,10 @@ import typer
 
 from snellen.cli.common import output
 from snellen.cli.common.connect import connect
-from snellen.cli.common.tables import print_list, print_sections
 from snellen.cli.flags import options
 from snellen.cli.flags.model_flags import ModelFlags, model_named, with_model_flags
 from snellen.cli.flags.options import Json, count, positive
-from snellen.cli.ratings.rate_tables import print_ratings
+from snellen.cli.ratings.rate_tables import rating_sections
 from snellen.client import ArenaSettings
 from snellen.core.errors import InvalidArgument
 from snellen.reports.arena import agreement_table, automatic_scores, remarks
@@ -25,7 +24,7 @@ def _name(text: str) -> Any:
     return typer.Option(metavar="NAME", help=text)
 
 
-def _print(arena: pb.Arena) -> None:
+def _sections(arena: pb.Arena) -> list[Section]:
     lines = [
         f"{field.name.replace('_', ' ').capitalize()}: {value}"
         for field, value in arena.settings.ListFields()
@@ -34,8 +33,8 @@ def _print(arena: pb.Arena) -> None:
     rows = [
         [each.name, each.model.name, each.owner, each.absence or "It plays."] for each in arena.contenders
     ]
-    print_sections([Section("Arena", [*lines, ""])])
-    print_list(("Contender", "Model", "Owner", "State"), rows, "It has no models yet.")
+    lines += [""] if rows else ["", "It has no models yet."]
+    return [Section("Arena", lines, dict.fromkeys(("Contender", "Model", "Owner", "State"), False), rows)]
 
 
 def show(json: Json = False) -> None:
@@ -43,9 +42,7 @@ def show(json: Json = False) -> None:
 
     Example: snellen arena show
     """
-    with connect() as client:
-        found = client.arena.get()
-    output.show(found, json, lambda: _print(found))
+    output.show(connect().arena.get(), json, _sections)
 
 
 def set_settings(
@@ -77,14 +74,12 @@ def set_settings(
         rubric_benchmark=rubric_benchmark,
         pairwise_benchmark=pairwise_benchmark,
     )
-    with connect() as client:
-        found = client.arena.update(settings)
-    output.show(found, json, lambda: _print(found))
+    output.show(connect().arena.update(settings), json, _sections)
 
 
-def _print_contender(contender: pb.Contender) -> None:
+def _show_contender(contender: pb.Contender, json: bool) -> None:
     state = f"does not play. {contender.absence}" if contender.absence else "plays."
-    print(output.plain(f"{contender.name} {state}"))
+    output.show_line(contender, json, f"{contender.name} {state}")
 
 
 def add(
@@ -102,9 +97,7 @@ def add(
     """
     if (model := model_named(endpoint)) is None:
         raise InvalidArgument("Name an endpoint.")
-    with connect() as client:
-        found = client.arena.add(model, name=name, aliases=alias or ())
-    output.show(found, json, lambda: _print_contender(found))
+    _show_contender(connect().arena.add(model, name=name, aliases=alias or ()), json)
 
 
 def remove(name: Annotated[str, typer.Argument(help="The contender.")], json: Json = False) -> None:
@@ -112,9 +105,7 @@ def remove(name: Annotated[str, typer.Argument(help="The contender.")], json: Js
 
     Example: snellen arena remove qwen
     """
-    with connect() as client:
-        found = client.arena.remove(name)
-    output.show(found, json, lambda: _print_contender(found))
+    _show_contender(connect().arena.remove(name), json)
 
 
 def _print_rankings(found: pb.Rankings, matrices: bool) -> None:
@@ -128,9 +119,9 @@ def _print_rankings(found: pb.Rankings, matrices: bool) -> None:
     if found.HasField("ratings"):
         if not matrices:
             found.ratings.ClearField("matchups")
-        print_ratings(found.ratings)
+        output.print_sections(rating_sections(found.ratings))
     notes = [] if found.ratings.games else ["There are no votes to rate."]
-    print_sections([scores, Section("", notes + remarks(found))])
+    output.print_sections([scores, Section("", notes + remarks(found))])
 
 
 def rankings(
@@ -148,9 +139,11 @@ def rankings(
 
     Example: snellen arena rankings --category Analytical --style-control
     """
-    with connect() as client:
-        found = client.arena.rankings(category=category, domain=domain, style_control=style_control)
-    output.show(found, json, lambda: _print_rankings(found, matrices))
+    found = connect().arena.rankings(category=category, domain=domain, style_control=style_control)
+    if json:
+        output.write_json(found)
+    else:
+        _print_rankings(found, matrices)
 
 
 def import_votes(
@@ -161,8 +154,7 @@ def import_votes(
 
     Example: snellen arena import votes.csv
     """
-    with connect() as client:
-        read, added = client.arena.import_votes(file, source=source)
+    read, added = connect().arena.import_votes(file, source=source)
     known = f" {read - added:,} were there already." if read > added else ""
     print(f"Added {added:,} votes.{known}")
 
@@ -175,8 +167,7 @@ def export(
 
     Example: snellen arena export votes.csv
     """
-    with connect() as client:
-        client.arena.export_votes(file, unrated_too=everything)
+    connect().arena.export_votes(file, unrated_too=everything)
     output.say(f"Wrote {file}")
 
 
@@ -185,8 +176,7 @@ def voters(json: Json = False) -> None:
 
     Example: snellen arena voters
     """
-    with connect() as client:
-        found = sorted(client.arena.voters(), key=lambda each: -each.votes)
+    found = sorted(connect().arena.voters(), key=lambda each: -each.votes)
     rows = [
         [
             voter.id,
@@ -197,9 +187,7 @@ def voters(json: Json = False) -> None:
         for voter in found
     ]
     headings = ("Voter", "Votes", "For side A", "")
-    output.show(
-        pb.ListVotersResponse(voters=found), json, lambda: print_list(headings, rows, "There are none.")
-    )
+    output.show_list(pb.ListVotersResponse(voters=found), json, headings, rows, "There are none.")
 
 
 def exclude(
@@ -209,8 +197,7 @@ def exclude(
 
     Example: snellen arena exclude browser-3f9a1c0b7d2e5a64
     """
-    with connect() as client:
-        client.arena.exclude(voter, undo=undo)
+    connect().arena.exclude(voter, undo=undo)
     print(output.plain(f"{voter} is {'counted again' if undo else 'excluded'}."))
 
 
@@ -226,8 +213,7 @@ def delete(
     Example: snellen arena delete --voter browser-3f9a1c0b7d2e5a64 --yes
     """
     options.confirm_deletion(f"the data of {voter or source}", yes)
-    with connect() as client:
-        found = client.arena.delete_votes(voter=voter, source=source)
+    found = connect().arena.delete_votes(voter=voter, source=source)
     blind = f" Blind votes, deleted too: {found.blind_votes:,}." if found.blind_votes else ""
     print(f"Deleted {found.votes:,} votes and {found.battles:,} battles.{blind}")
 
@@ -239,9 +225,7 @@ def sample(
 
     Example: snellen arena sample 100
     """
-    with connect() as client:
-        found = client.arena.draw_sample(size)
-    output.show(found, json, lambda: print_sections([agreement_table(found)]))
+    output.show(connect().arena.draw_sample(size), json, lambda each: [agreement_table(each)])
 
 
 @with_model_flags()
@@ -250,6 +234,6 @@ def agreement(*, judge: ModelFlags, json: Json = False) -> None:
 
     Example: snellen arena agreement --judge gpt
     """
-    with connect() as client:
-        found = client.arena.judge_sample(judge.to_model()) if judge.is_given() else client.arena.agreement()
-    output.show(found, json, lambda: print_sections([agreement_table(found)]))
+    client = connect()
+    found = client.arena.judge_sample(judge.to_model()) if judge.is_given() else client.arena.agreement()
+    output.show(found, json, lambda each: [agreement_table(each)])

@@ -7,11 +7,9 @@ import typer
 
 from snellen.cli.common import output
 from snellen.cli.common.connect import connect, is_file
-from snellen.cli.common.report_files import Format, format_for, write
-from snellen.cli.common.tables import print_sections
+from snellen.cli.common.output import Format, format_for
 from snellen.cli.flags.options import Json
 from snellen.core.errors import FailedPrecondition, InvalidArgument
-from snellen.formats.api_json import to_json
 from snellen.formats.job_file import read_job_file
 from snellen.reports import card as cards
 from snellen.reports.history import section_of
@@ -41,8 +39,7 @@ def leaderboard(
     Example: snellen leaderboard sample
     """
     if _is_benchmark(sources):
-        with connect() as client:
-            board = client.get_leaderboard(sources[0], only_published=public)
+        board = connect().get_leaderboard(sources[0], only_published=public)
     elif public:
         raise InvalidArgument("--public needs a benchmark, since a file does not say what is published.")
     else:
@@ -53,7 +50,7 @@ def leaderboard(
     narrow = output.console().width < 120
     sections = [table_section(board.benchmark, table, narrow=narrow) for table in board.tables]
     nothing = Section("", [f"No complete job has run on {board.benchmark}."])
-    output.show(board, json, lambda: print_sections(sections or [nothing]))
+    output.show(board, json, lambda _: sections or [nothing])
 
 
 def history(
@@ -69,8 +66,7 @@ def history(
       snellen history references/*.jsonl.gz
     """
     if _is_benchmark(sources):
-        with connect() as client:
-            found = client.get_history(sources[0], model=model)
+        found = connect().get_history(sources[0], model=model)
     else:
         from snellen.scoring.history import history_of
 
@@ -79,7 +75,7 @@ def history(
     sections = [section_of(series, with_plot=True) for series in found.series]
     whose = f" of {model}" if model else ""
     nothing = Section("", [f"No complete job{whose} has run on {found.benchmark}."])
-    output.show(found, json, lambda: print_sections(sections or [nothing]))
+    output.show(found, json, lambda _: sections or [nothing])
 
 
 def card(
@@ -114,19 +110,18 @@ def card(
         raise InvalidArgument("A card can be written as md, csv, html or json.")
     found = _card_of(sources or [], model or [])
     if form == Format.json:
-        write([to_json(found, indent=True).decode(), "\n"], file)
+        output.write_json(found, file)
     elif form == Format.text and not file:
-        print_sections(cards.card_sections(found))
+        output.print_sections(cards.card_sections(found))
     else:
         render = {Format.csv: cards.to_csv, Format.html: cards.to_html}.get(form, cards.to_markdown)
-        write([render(found)], file)
+        output.write([render(found)], file)
 
 
 def _card_of(sources: list[str], checkpoints: list[str]) -> ModelCard:
     names = [source for source in sources if not is_file(source)]
     if names == sources:
-        with connect() as client:
-            return client.get_model_card(names, checkpoints=checkpoints)
+        return connect().get_model_card(names, checkpoints=checkpoints)
     if names:
         raise InvalidArgument(f"{names[0]} is no file. Name only benchmarks, or only exported jobs.")
     from snellen.scoring.card import Cells, card_of

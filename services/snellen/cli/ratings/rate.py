@@ -7,6 +7,7 @@ import typer
 
 from snellen.cli.common import output
 from snellen.cli.flags.options import Json
+from snellen.cli.ratings.rate_tables import correlation_sections, rating_sections
 from snellen.core.errors import InvalidArgument
 from snellen.core.names import folded_name
 from snellen.formats.ratings.table import rate_games
@@ -71,14 +72,8 @@ def rate(
     else:
         from snellen.cli.common.connect import connect
 
-        with connect() as client:
-            ratings = client.rate_models(asked)
-    if json:
-        output.print_json(ratings)
-    else:
-        from snellen.cli.ratings.rate_tables import print_ratings
-
-        print_ratings(ratings)
+        ratings = connect().rate_models(asked)
+    output.show(ratings, json, rating_sections)
 
 
 def correlate(
@@ -93,8 +88,7 @@ def correlate(
 
     Example: snellen correlate arena.csv bench.csv --column elo --column score
     """
-    from snellen.cli.ratings.rate_tables import print_correlation
     from snellen.formats.ratings import leaderboards
 
     found = leaderboards.correlate(*leaderboards.read_leaderboards(files, column or ()))
-    output.show(found, json, lambda: print_correlation(found))
+    output.show(found, json, correlation_sections)

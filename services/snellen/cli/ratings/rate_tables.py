@@ -1,8 +1,7 @@
-"""Ratings and correlations as tables for a terminal."""
+"""Ratings and correlations as sections for a terminal."""
 
 from collections.abc import Callable, Sequence
 
-from snellen.cli.common.tables import print_line, print_sections
 from snellen.core.wording import how_many
 from snellen.reports.layout import Section, interval, with_interval
 from snellen.v1.ratings_pb2 import Correlation, Matchup, Rating, Ratings
@@ -11,7 +10,7 @@ from snellen.v1.ratings_pb2 import Correlation, Matchup, Rating, Ratings
 _MATRIX_MODELS = 25
 
 
-def print_ratings(message: Ratings) -> None:
+def rating_sections(message: Ratings) -> list[Section]:
     title = "Style-controlled Elo" if message.style_controlled else "Elo"
     sections = [_table(title, message.ratings, message.games, message.baseline)]
     for each in message.categories:
@@ -30,19 +29,20 @@ def print_ratings(message: Ratings) -> None:
         lines.append(f"Games left out for having no verdict: {message.unreadable_games:,}.")
     if message.self_games:
         lines.append(f"Games left out for setting a model against itself: {message.self_games:,}.")
-    print_sections([*sections, Section("", [*lines, *message.notes])])
+    return [*sections, Section("", [*lines, *message.notes])]
 
 
-def print_correlation(message: Correlation) -> None:
-    print_line(f"{message.first_column} against {message.second_column}, over {message.models:,} models")
+def correlation_sections(message: Correlation) -> list[Section]:
+    lines = [f"{message.first_column} against {message.second_column}, over {message.models:,} models"]
     for name in ("spearman", "pearson"):
         shown = "undefined: one side's scores are all equal"
         if message.HasField(name):
             shown = with_interval(getattr(message, name), ".3f")
-        print_line(f"{name.capitalize():9}{shown}")
+        lines.append(f"{name.capitalize():9}{shown}")
     for side, models in (("first", message.only_in_first), ("second", message.only_in_second)):
         if models:
-            print_line(f"Left out, with a score on the {side} side only: {', '.join(models)}")
+            lines.append(f"Left out, with a score on the {side} side only: {', '.join(models)}")
+    return [Section("", lines)]
 
 
 def _table(title: str, ratings: Sequence[Rating], games: int, baseline: str) -> Section:

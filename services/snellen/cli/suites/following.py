@@ -11,7 +11,7 @@ import typer
 from snellen.cli.common import output
 from snellen.cli.common.connect import is_file
 from snellen.cli.common.exits import Exit
-from snellen.cli.common.report_files import format_for
+from snellen.cli.common.output import format_for
 from snellen.cli.flags import options
 from snellen.cli.flags.option_sets import Heading, option, switch
 from snellen.cli.jobs.progress import Display, fail, gate_exit
@@ -69,7 +69,7 @@ def finish(client: Client, suite: Suite, ending: Ending) -> NoReturn:
     """Wait for a suite, write and print its report, and exit with its verdict."""
     if ending.detach:
         output.warn(_as_one_job(suite).warnings)
-        output.show(suite, ending.json, lambda: print(suite.id))
+        output.show_line(suite, ending.json, suite.id)
         raise typer.Exit
     try:
         report = _wait(client, suite)

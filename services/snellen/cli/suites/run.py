@@ -10,7 +10,6 @@ import typer
 
 from snellen.cli.common import output
 from snellen.cli.common.connect import connect, is_file
-from snellen.cli.common.tables import print_sections
 from snellen.cli.flags import options
 from snellen.cli.flags.job_options import JobOptions
 from snellen.cli.flags.model_flags import ModelFlags, with_model_flags
@@ -66,17 +65,17 @@ def run(
         read.take_out_gates()
     _check(read)
 
-    with connect(detached=ending.detach) as client:
-        spec = _spec_of(client, read)
-        if not dry_run:
-            with _in_words_of(read):
-                started = client.suites.start(spec, request_id=request_id)
-            finish(client, started, ending)
+    client = connect(detached=ending.detach)
+    spec = _spec_of(client, read)
+    if not dry_run:
         with _in_words_of(read):
-            estimate = client.suites.estimate(spec)
+            started = client.suites.start(spec, request_id=request_id)
+        finish(client, started, ending)
+    with _in_words_of(read):
+        estimate = client.suites.estimate(spec)
     from snellen.reports.estimates import suite_sections
 
-    output.show(estimate, ending.json, lambda: print_sections(suite_sections(estimate)))
+    output.show(estimate, ending.json, suite_sections)
     for each in estimate.benchmarks:
         output.warn(f"{each.name}: {warning}" for warning in each.estimate.warnings)
 

@@ -8,7 +8,6 @@ import typer
 
 from snellen.cli.common import output
 from snellen.cli.common.connect import connect
-from snellen.cli.common.tables import print_list, print_sections
 from snellen.cli.flags import options
 from snellen.cli.flags.model_flags import ACCESS, ModelFlags, with_model_flags
 from snellen.cli.flags.option_sets import with_options
@@ -29,8 +28,7 @@ def list_suites(limit: Annotated[int, options.count("How many to list.")] = 20, 
 
     Example: snellen suite list
     """
-    with connect() as client:
-        suites = list(islice(client.suites.list(), limit))
+    suites = list(islice(connect().suites.list(), limit))
     rows = [
         [
             suite.id,
@@ -42,9 +40,7 @@ def list_suites(limit: Annotated[int, options.count("How many to list.")] = 20, 
         for suite in suites
     ]
     headings = ("Suite", "State", "Model", "Benchmarks", "Created (UTC)")
-    output.show(
-        ListSuitesResponse(suites=suites), json, lambda: print_list(headings, rows, "There are none.")
-    )
+    output.show_list(ListSuitesResponse(suites=suites), json, headings, rows, "There are none.")
 
 
 def show(suite: SuiteArgument, json: Json = False) -> None:
@@ -52,9 +48,7 @@ def show(suite: SuiteArgument, json: Json = False) -> None:
 
     Example: snellen suite show suite-3f9a1c0b7d2e
     """
-    with connect() as client:
-        found = client.suites.get(suite)
-    output.show(found, json, lambda: _print_suite(found))
+    output.show(connect().suites.get(suite), json, _sections)
 
 
 @with_options(Ending, without=["detach"])
@@ -63,10 +57,10 @@ def watch(suite: SuiteArgument, *, ending: Ending) -> None:
 
     Example: snellen suite watch suite-3f9a1c0b7d2e -o summary.md
     """
-    with connect() as client:
-        found = client.suites.get(suite)
-        ending.references = _references_to_save(found, ending.save_references)
-        finish(client, found, ending)
+    client = connect()
+    found = client.suites.get(suite)
+    ending.references = _references_to_save(found, ending.save_references)
+    finish(client, found, ending)
 
 
 def _references_to_save(suite: Suite, suite_file: Path | None) -> dict[str, str]:
@@ -86,9 +80,8 @@ def cancel(suite: SuiteArgument, json: Json = False) -> None:
 
     Example: snellen suite cancel suite-3f9a1c0b7d2e
     """
-    with connect() as client:
-        found = client.suites.cancel(suite)
-    output.show(found, json, lambda: print(f"{found.id}: {state_word(found.state)}"))
+    found = connect().suites.cancel(suite)
+    output.show_line(found, json, f"{found.id}: {state_word(found.state)}")
 
 
 @with_options(Ending)
@@ -106,15 +99,15 @@ def retry(
 
     Example: snellen suite retry suite-3f9a1c0b7d2e --max-cost 20
     """
-    with connect(detached=ending.detach) as client:
-        found = client.suites.get(suite)
-        ending.references = _references_to_save(found, ending.save_references)
-        access = {each.name: JobAccess() for each in found.jobs}
-        for flags in (model, judge):
-            if (settings := flags.to_access()).ByteSize():
-                for name in _callers_of_one_endpoint(found, flags.role):
-                    getattr(access[name], flags.role).CopyFrom(settings)
-        finish(client, client.suites.retry(suite, max_cost=max_cost, access=access, whole=whole), ending)
+    client = connect(detached=ending.detach)
+    found = client.suites.get(suite)
+    ending.references = _references_to_save(found, ending.save_references)
+    access = {each.name: JobAccess() for each in found.jobs}
+    for flags in (model, judge):
+        if (settings := flags.to_access()).ByteSize():
+            for name in _callers_of_one_endpoint(found, flags.role):
+                getattr(access[name], flags.role).CopyFrom(settings)
+    finish(client, client.suites.retry(suite, max_cost=max_cost, access=access, whole=whole), ending)
 
 
 def _callers_of_one_endpoint(suite: Suite, role: str) -> list[str]:
@@ -134,11 +127,10 @@ def delete(suite: SuiteArgument, with_draws: WithDraws = False, yes: options.Yes
     Example: snellen suite delete suite-3f9a1c0b7d2e --yes
     """
     options.confirm_deletion(suite, yes)
-    with connect() as client:
-        print(f"Deleted {', '.join([suite, *client.suites.delete(suite, with_draws=with_draws)])}")
+    print(f"Deleted {', '.join([suite, *connect().suites.delete(suite, with_draws=with_draws)])}")
 
 
-def _print_suite(suite: Suite) -> None:
+def _sections(suite: Suite) -> list[Section]:
     lines = []
     if suite.cost or suite.max_cost:
         lines.append(
@@ -150,4 +142,4 @@ def _print_suite(suite: Suite) -> None:
         steps = f"{sum(stage.done for stage in job.stages):,}/{sum(stage.total for stage in job.stages):,}"
         rows.append([each.name, job.id, state_word(job.state), steps, job.error.detail or job.waiting_for])
     columns = {"Benchmark": False, "Job": False, "State": False, "Steps": True, "": False}
-    print_sections([Section(f"{suite.id}: {state_word(suite.state)}", lines, columns, rows)])
+    return [Section(f"{suite.id}: {state_word(suite.state)}", lines, columns, rows)]

@@ -33,9 +33,8 @@ class ItemListing:
         self.path = path
         self.kinds = kinds
         self.counts = ItemCounts()
-        self.form_id = (
-            ""  # of a form with uploads, which must be sent again to filter the list or turn a page
-        )
+        # The id of a form with uploads, which must be sent again to filter the list or turn a page.
+        self.form_id = ""
         self.page = max(visit.number("page"), 1)
         self.skip = min((self.page - 1) * self.size, limits.ANSWERS)
         self.by = visit.query("by")  # the column of the metadata by which the page slices its scores
