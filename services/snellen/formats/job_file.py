@@ -5,11 +5,11 @@ import io
 import re
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import IO, TextIO, cast
+from typing import TextIO
 
 import orjson
 from google.protobuf import json_format
@@ -18,7 +18,7 @@ from snellen.core import limits
 from snellen.core.errors import InvalidArgument
 from snellen.core.messages import from_dict
 from snellen.formats.api_json import with_defaults
-from snellen.formats.output_files import replacing
+from snellen.formats.output_files import write_lines
 from snellen.formats.problems import BadFile
 from snellen.formats.tables.streams import GZIP_MARK, decoded, filled_lines, unpacked
 from snellen.v1.jobs_pb2 import AnswerSetSummary, StoredAnswer
@@ -66,15 +66,9 @@ def write_job_file(path: Path, report: Report, results: Iterable[ItemResult]) ->
     # The methods are imported late here and below, since they would slow every command's start.
     from snellen.methods.results import without_repetition
 
-    with replacing(path) as file, ExitStack() as stack:
-        out = file
-        if path.suffix == ".gz":
-            # With no name or time in it, the same job gives the same bytes.
-            out = cast(IO[bytes], stack.enter_context(gzip.GzipFile("", "wb", fileobj=file, mtime=0)))
-        header = {"format": FORMAT, "version": VERSION, "report": with_defaults(report)}
-        out.write(orjson.dumps(header) + b"\n")
-        for result in results:
-            out.write(orjson.dumps(with_defaults(without_repetition(result))) + b"\n")
+    header = {"format": FORMAT, "version": VERSION, "report": with_defaults(report)}
+    rows = (with_defaults(without_repetition(result)) for result in results)
+    write_lines(path, chain([header], rows))
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Writes a file whole or not at all."""
 
 import errno
+import gzip
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -37,7 +38,12 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 
 
 def write_lines(path: Path, rows: Iterable[Mapping[str, object]]) -> None:
-    """Write the rows as JSON Lines."""
+    """Write the rows as JSON Lines, gzipped if the file's name says so."""
+    lines = (orjson.dumps(row) + b"\n" for row in rows)
     with replacing(path) as file:
-        for row in rows:
-            file.write(orjson.dumps(row) + b"\n")
+        if path.suffix == ".gz":
+            # With no name or time in it, the same rows give the same bytes.
+            with gzip.GzipFile("", "wb", fileobj=file, mtime=0) as packed:
+                packed.writelines(lines)
+        else:
+            file.writelines(lines)

@@ -73,8 +73,10 @@ class AnswerIds:
             return self._with_image(given)
         return given
 
-    def is_question(self, item_id: str, text: str) -> bool:
-        """Say whether the text is what the benchmark asks of this item."""
+    def is_question(self, text: str, item_id: str, cells: Mapping[str, object]) -> bool:
+        """Say whether the text is what the row, or the benchmark, asks of this item."""
+        if text == first(cells, INSTRUCTION):
+            return True
         question = self._questions.get(item_id)
         return bool(question) and question == _letters(text)
 

@@ -16,7 +16,7 @@ from snellen.formats.benchmarks import columns
 from snellen.formats.benchmarks.read_options import ReadOptions
 from snellen.formats.notes import Notes, listed
 from snellen.formats.problems import BadCell, BadFile, Problems
-from snellen.formats.tables.cells import ID, IMAGE, INSTRUCTION, first, is_blank, is_nothing, show, to_text
+from snellen.formats.tables.cells import ID, IMAGE, first, is_blank, is_nothing, show, to_text, to_whole
 from snellen.formats.tables.reader import read_rows, table_stem
 from snellen.formats.tables.rows import RowLimit
 from snellen.v1 import results_pb2
@@ -27,16 +27,27 @@ _REPLY = (
     *("model_answer", "model_output", "model_response", "generated_text", "generation", "completion"),
     *("pred", "predicted_answer", "pred_answer", "reply"),
 )
-# These hold the reply in some tools' files, and the question or the right answer in others'.
-_DOUBTFUL = ("text", "answer", "caption")
+# These hold the reply in some tools' files, and the question or the right caption in others'.
+_DOUBTFUL = ("text", "caption")
 _LIKE_A_REPLY = re.compile(
-    r"pred|output|resp|generat|reply|completion|hypothes|_ans(?:wer)?$|_caption$|^(?:result|content)$"
+    r"pred|output|resp|generat|reply|completion|hypothes|_ans(?:wer)?$|_caption$|^(?:answer|result|content)$"
     r"|^(?:gpt|claude|gemini|llava|qwen|internvl)"
 )
 _LIKE_THE_TRUTH = re.compile(r"gt_|gold|true|truth|correct|ref")
 _MODEL = ("model", "model_id", "model_name")
 _ERROR = ("error", "error_message", "error_msg", "exception", "errors", "error_type", "err")
-_EXPECTED = (*ID, *IMAGE, "image_id", "doc_id", *_REPLY, *_DOUBTFUL, "gt_caption", *_MODEL, "sample")
+_EXPECTED = (
+    *ID,
+    *IMAGE,
+    "image_id",
+    "doc_id",
+    *_REPLY,
+    *_DOUBTFUL,
+    "gt_caption",
+    "answer",
+    *_MODEL,
+    "sample",
+)
 _OUTCOMES = {name.removeprefix("OUTCOME_").lower(): value for name, value in results_pb2.Outcome.items()}
 _OUTCOME_OF_ENDING = {
     Ending.CUT_OFF: results_pb2.OUTCOME_CUT_OFF,
@@ -89,7 +100,8 @@ def read_answers(
             reply_column = _reply_column(cells, chosen.get("prediction", ()), reply_column)
             answer = _answer(cells, reply_column)
             answer.item_id = ids.of(cells)
-            answer.sample = _sample(first(cells, chosen.get("sample", ("sample",))))
+            sample = first(cells, chosen.get("sample", ("sample",)))
+            answer.sample = to_whole(sample, "sample", 0, limits.REPEATS - 1) or 0
             earlier = places.setdefault((answer.item_id, answer.sample), place)
             if earlier != place:
                 raise BadCell(
@@ -98,8 +110,7 @@ def read_answers(
                 )
             answers.append(answer)
             if reply_column == "text" and "prediction" not in chosen:
-                is_asked = answer.text == first(cells, INSTRUCTION)
-                questions += is_asked or ids.is_question(answer.item_id, answer.text)
+                questions += ids.is_question(answer.text, answer.item_id, cells)
             total_chars += len(answer.text)
             if total_chars > limits.ANSWER_FILE_CHARS:
                 raise BadFile(f"the answers are over the limit of {limits.ANSWER_FILE_CHARS:,} characters")
@@ -142,25 +153,20 @@ def _reply_column(cells: Mapping[str, object], chosen: tuple[str, ...], earlier:
 
 
 def _doubtful(cells: Mapping[str, object]) -> list[str]:
-    found = [name for name in _DOUBTFUL if name in cells]
-    if not found:
-        return ["gt_caption"] if "gt_caption" in cells else []
+    """Return the column that other tools would have the reply in, unless another may hold it too."""
+    found = [name for name in _DOUBTFUL if name in cells] or ["gt_caption"]
+    if found[0] not in cells:
+        return []
     found += [
         name
         for name, value in cells.items()
-        if _LIKE_A_REPLY.search(name) and not _LIKE_THE_TRUTH.search(name) and _is_wording(name, value)
+        if _LIKE_A_REPLY.search(name) and not _LIKE_THE_TRUTH.search(name) and isinstance(value, str | list)
     ]
     if len(found) > 1:
         raise BadFile(
             f"the reply may be in {' or '.join(map(repr, found))}; say which with --column prediction=NAME"
         )
     return found
-
-
-def _is_wording(name: str, value: object) -> bool:
-    """Tell a reply from a figure about one, such as output_tokens or response_time."""
-    is_figure = re.search(r"(?:^|_)(?:tokens?|time|len|length|ms|seconds|id|at|count|format|type)$", name)
-    return isinstance(value, str | list) and not is_figure
 
 
 def _answer(cells: Mapping[str, object], name: str | None) -> results_pb2.Answer:
@@ -211,10 +217,3 @@ def _has_error(cells: Mapping[str, object]) -> bool:
     return not (
         is_blank(error) or is_nothing(error) or str(error).lower() in ("false", "no", "0", "{}", "[]")
     )
-
-
-def _sample(value: object) -> int:
-    text = to_text(value, "sample").strip().removesuffix(".0") or "0"
-    if not (text.isdecimal() and len(text) < 10 and int(text) < limits.REPEATS):
-        raise BadCell(f"sample must be a whole number from 0 to {limits.REPEATS - 1}, not {show(text)}")
-    return int(text)

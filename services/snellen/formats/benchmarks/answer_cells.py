@@ -76,8 +76,6 @@ def _listed_options(cell: object) -> list[object]:
         # One of MMMU-Pro's rows has its options in a second list.
         return list(value[0] if len(value) == 1 and isinstance(value[0], list) else value)
     if isinstance(value, dict):
-        if isinstance(value.get("text"), list):
-            return list(value["text"])  # beside a list of labels
         by_letter = {str(key).strip("(). ").upper(): text for key, text in value.items()}
         if sorted(by_letter) == list(_LETTERS[: len(by_letter)]):
             return [by_letter[letter] for letter in sorted(by_letter)]
@@ -237,15 +235,3 @@ def to_kind(value: object) -> Kind:
     if word and word not in _KINDS:
         raise BadCell(f"an answer's kind must be one of {', '.join(_KINDS)}, not {show(value)}")
     return _KINDS[word or INFERRED]
-
-
-def to_tolerance(value: object) -> float:
-    """Read 0.05, 0,05 or 5% as a share."""
-    text = to_text(value, "tolerance").strip().replace(",", ".")
-    try:
-        share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
-    except ValueError:
-        share = -1
-    if not 0 <= share < 1:
-        raise BadCell(f"a tolerance must be a share below 1, such as 0.05 or 5%, not {show(value)}")
-    return share

@@ -14,10 +14,11 @@ from snellen.core.text import storable
 from snellen.formats.benchmarks.image_cells import IMAGE_SUFFIXES, read_file
 from snellen.formats.benchmarks.sources import ItemRow
 from snellen.formats.image_files import hash_of
-from snellen.formats.problems import BadCell, Problems
+from snellen.formats.problems import BadCell
 from snellen.formats.sheets.review_sheets import GOLDEN
-from snellen.formats.tables.cells import ID, IMAGE, column, first, show, to_id, to_text
-from snellen.formats.tables.reader import read_rows, snake_case
+from snellen.formats.tables.cells import ID, IMAGE, column, first, show, to_id, to_text, to_whole
+from snellen.formats.tables.reader import read_each
+from snellen.formats.tables.rows import Row, snake_case
 from snellen.v1 import rubrics_pb2 as pb
 from snellen.v1.builds_pb2 import Domain, UnreadFile
 
@@ -113,19 +114,15 @@ def _read_table(
     path: Path, expected: Collection[str], name_of: Callable[[Cells], str], read: Callable[[Cells], T]
 ) -> dict[str, T]:
     """Return what `read` makes of each row, by the name of what the row is about."""
-    found = {}
     places: dict[str, str] = {}
-    problems = Problems()
-    for place, cells in read_rows(path, expected=expected, problems=problems):
-        with problems.at(place):
-            name = name_of(cells)
-            if places.setdefault(name, place) != place:
-                raise BadCell(f"{name} is in {places[name]} already")
-            found[name] = read(cells)
-    problems.raise_any()
-    if not found:
-        raise InvalidArgument(f"{path.name}: the file has no rows")
-    return found
+
+    def read_row(row: Row) -> Iterator[tuple[str, T]]:
+        name = name_of(row.cells)
+        if places.setdefault(name, row.place) != row.place:
+            raise BadCell(f"{name} is in {places[name]} already")
+        yield name, read(row.cells)
+
+    return dict(read_each(path, expected, read_row))
 
 
 def read_captions(path: Path, folder: Folder) -> dict[str, str]:
@@ -196,8 +193,6 @@ def _domain(cells: Cells) -> Domain:
     name = clean_name(to_id(cells, ("domain", "name")))
     domain = Domain(name=name, guidance=to_text(cells.get("guidance"), "guidance").strip())
     for threshold in _THRESHOLDS:
-        if text := to_text(cells.get(threshold), threshold).strip():
-            if not (found := re.fullmatch(r"(10|[1-9])(?:[.,]0+)?", text)):
-                raise BadCell(f"{threshold} must be a whole number from 1 to 10, not {show(text)}")
-            setattr(domain, threshold, int(found[1]))
+        if (level := to_whole(cells.get(threshold), threshold, 1, 10)) is not None:
+            setattr(domain, threshold, level)
     return domain

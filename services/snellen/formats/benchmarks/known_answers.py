@@ -13,7 +13,7 @@ from snellen.formats.benchmarks.columns import Fields
 from snellen.formats.benchmarks.read_options import ReadOptions
 from snellen.formats.notes import Notes
 from snellen.formats.problems import BadCell
-from snellen.formats.tables.cells import show, to_text
+from snellen.formats.tables.cells import show, to_text, to_tolerance
 from snellen.methods.known_answers import complete_known_answer
 from snellen.v1 import rubrics_pb2 as pb
 
@@ -140,7 +140,7 @@ class KnownAnswers:
 
     def _tolerance_of(self, fields: Fields, answer: str) -> float:
         if fields.source("tolerance"):
-            return answer_cells.to_tolerance(fields.take("tolerance"))
+            return to_tolerance(fields.take("tolerance"))
         return _rounding_tolerance(fields, answer) if self._tolerance is None else self._tolerance
 
 
@@ -172,7 +172,7 @@ def given_rules(options: ReadOptions) -> tuple[Kind, float | None]:
             return kind, None
         if kind not in (pb.ANSWER_KIND_UNSPECIFIED, pb.ANSWER_KIND_NUMBER):
             raise BadCell("only numbers have a tolerance")
-        return kind, answer_cells.to_tolerance(str(options.answer_tolerance))
+        return kind, to_tolerance(str(options.answer_tolerance))
     except BadCell as error:
         raise InvalidArgument(f"{str(error).capitalize()}.") from None
 

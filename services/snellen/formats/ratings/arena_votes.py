@@ -13,7 +13,7 @@ from snellen.core.errors import InvalidArgument
 from snellen.core.names import clean_name, folded_name
 from snellen.core.stats.games import VOTE_MARGINS
 from snellen.core.stats.style import FEATURES
-from snellen.formats.output_files import replacing
+from snellen.formats.output_files import write_lines
 from snellen.formats.problems import BadCell
 from snellen.formats.ratings.winners import to_vote
 from snellen.formats.sheets.sheet import read_sheet, write_sheet
@@ -84,9 +84,7 @@ def read_arena_votes(path: Path, source: str) -> Iterator[Vote]:
             raise BadCell(str(error)) from None
         yield vote
 
-    yield from read_sheet(path, _COLUMNS, read_row, RowLimit(limits.VOTES, "votes"))
-    if not ids:
-        raise InvalidArgument(f"{path.name}: the file has no votes")
+    return read_sheet(path, _COLUMNS, read_row, RowLimit(limits.VOTES, "votes"))
 
 
 def _vote(cells: Mapping[str, object]) -> Vote:
@@ -133,8 +131,7 @@ def write_arena_votes(path: Path, votes: Iterable[Vote]) -> None:
     if path.suffix.lower() == ".csv":
         write_sheet(path, _COLUMNS, ({name: row[name] for name in row if row[name] != []} for row in rows))
     elif path.suffix.lower() == ".jsonl":
-        with replacing(path) as file:
-            file.writelines(json.dumps(row).encode() + b"\n" for row in rows)
+        write_lines(path, rows)
     else:
         raise InvalidArgument(f"{path} must end in .csv or .jsonl.")
 

@@ -1,8 +1,8 @@
 """Reads leaderboards, which have a row per model with its scores, and says how well two agree."""
 
-import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,18 +11,15 @@ from snellen.core.errors import InvalidArgument
 from snellen.core.names import folded_name
 from snellen.core.stats.correlation import pearson, spearman
 from snellen.formats.problems import BadCell, Problems
-from snellen.formats.tables.cells import is_blank, show, to_id
-from snellen.formats.tables.reader import Row, read_rows, snake_case
+from snellen.formats.tables.cells import is_blank, is_nothing, to_id, to_number
+from snellen.formats.tables.reader import read_each
+from snellen.formats.tables.rows import Row, snake_case
 from snellen.methods.estimates import metric_message
 from snellen.v1.ratings_pb2 import Correlation
 
 _FEWEST_MODELS = 3
 _NAMES = ("model", "model_name", "name", "system")
 _SCORES = ("elo", "score", "rating")
-_MISSING = {"-", "\u2013", "\u2014", "n/a", "na", "nan", "null", "none", "#n/a"}
-_NUMBER = re.compile(r"[+-]?(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?", re.IGNORECASE)
-_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?:,\d{3})+(\.\d+)?")
-_DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+")
 
 
 class Scores(NamedTuple):
@@ -67,26 +64,29 @@ def read_leaderboards(paths: Sequence[Path], columns: Sequence[str] = ()) -> lis
 
 def _read(path: Path, wanted: list[str], count: int) -> list[Scores]:
     """Read `count` columns of scores: the `wanted` ones, or else those that the file leaves no doubt of."""
-    rows: list[Row] = []
-    for row in read_rows(path, expected=(*_NAMES, *_SCORES, *wanted)):
-        # What `snellen rate --json` prints holds its rows under "ratings".
-        if isinstance(ratings := row.cells.get("ratings"), list):
-            rows += [Row(row.place, rating) for rating in ratings if isinstance(rating, dict)]
-            if not wanted and count == 1:
-                wanted = ["elo"]
-        else:
-            rows.append(row)
-        if len(rows) > limits.ITEMS:
-            raise InvalidArgument(f"{path.name}: the file is over the limit of {limits.ITEMS:,} rows")
-    if not rows:
-        raise InvalidArgument(f"{path.name}: the file has no rows")
+    rows = list(islice(read_each(path, (*_NAMES, *_SCORES, *wanted), _model_rows), limits.ITEMS + 1))
+    if len(rows) > limits.ITEMS:
+        raise InvalidArgument(f"{path.name}: the file is over the limit of {limits.ITEMS:,} rows")
     present = list(dict.fromkeys(name for row in rows for name in row.cells))
+    if "rank_low" in present and not wanted and count == 1:
+        wanted = ["elo"]  # of the several scores that `snellen rate` gives
     numeric = [name for name in present if any(_looks_numeric(row.cells.get(name)) for row in rows)]
     key = next((name for name in _NAMES if name in present), None)
     key = key or next((name for name in present if name not in numeric and name not in wanted), None)
     if key is None:
         raise InvalidArgument(f"{path.name}: no column names the models; call one of them model")
     return _scores(rows, key, _choose(path.name, [name for name in numeric if name != key], wanted, count))
+
+
+def _model_rows(row: Row) -> Iterator[Row]:
+    """What `snellen rate --json` prints is one row, whose ratings have their numbers under "value"."""
+    ratings = row.cells.get("ratings")
+    for cells in ratings if isinstance(ratings, list) else [row.cells]:
+        if isinstance(cells, dict):
+            values = {
+                name: cell.get("value") if isinstance(cell, dict) else cell for name, cell in cells.items()
+            }
+            yield Row(row.place, values)
 
 
 def _scores(rows: list[Row], model_column: str, chosen: list[str]) -> list[Scores]:
@@ -102,8 +102,9 @@ def _scores(rows: list[Row], model_column: str, chosen: list[str]) -> list[Score
             if model.lower().rstrip(":") in ("total", "sum", "mean", "average"):
                 continue  # a spreadsheet's last row
             for name, by_model in scores.items():
-                if (value := _number(cells.get(name), name)) is not None:
-                    by_model[model] = value
+                cell = cells.get(name)
+                if not (is_blank(cell) or is_nothing(cell) or str(cell).strip().upper() == "#N/A"):
+                    by_model[model] = to_number(cell, name)
     problems.raise_any()
     return [Scores(name, scores[name]) for name in chosen]
 
@@ -124,27 +125,4 @@ def _choose(file: str, numeric: list[str], wanted: list[str], count: int) -> lis
 
 
 def _looks_numeric(value: object) -> bool:
-    if isinstance(value, dict):
-        value = value.get("value")
     return not is_blank(value) and bool(re.fullmatch(r"[\s+\u2212-]*[\d.,][\d.,\s%eE+-]*", str(value)))
-
-
-def _number(value: object, what: str) -> float | None:
-    if isinstance(value, dict) and "value" in value:
-        value = value["value"]
-    text = str(value).strip().replace("\u2212", "-")
-    if is_blank(value) or text.lower() in _MISSING:
-        return None
-    scale = 0.01 if text.endswith("%") else 1
-    text = text.removesuffix("%").rstrip()
-    if grouped := _GROUPED.fullmatch(text):
-        if not grouped[1] and text.count(",") == 1:
-            raise BadCell(
-                f"{what} is {text}, which could be {text.replace(',', '')} or {text.replace(',', '.')}"
-            )
-        text = text.replace(",", "")
-    elif _DECIMAL_COMMA.fullmatch(text):
-        text = text.replace(",", ".")
-    if not _NUMBER.fullmatch(text) or not math.isfinite(float(text)):
-        raise BadCell(f"{what} must be a number, not {show(value)}")
-    return scale * float(text)

@@ -19,8 +19,8 @@ from snellen.formats.problems import BadCell, Problems
 from snellen.formats.ratings.plain_csv import Column, NotPlain, column_blocks
 from snellen.formats.ratings.winners import VERDICT_MARGINS, to_vote
 from snellen.formats.tables.cells import column, first, is_blank, show, to_id, to_mapping, to_text, unpack
-from snellen.formats.tables.reader import read_rows, snake_case
-from snellen.formats.tables.rows import RowLimit, by_column
+from snellen.formats.tables.reader import read_each, read_rows
+from snellen.formats.tables.rows import Row, RowLimit, by_column, snake_case
 
 _UNNAMED_BASELINE = "(baseline)"
 _VOTE_COLUMNS = ("model_a", "model_b", "winner")
@@ -39,7 +39,6 @@ class Votes:
         self.notes: list[str] = []
         self._opponent = baseline or _UNNAMED_BASELINE
         self._by = snake_case(by)
-        self._problems = Problems()
         self._numbers = Numbering()
         self._spellings: dict[str, str] = {}  # the first of each category, by its folded name
         self._judges: dict[str, set[str]] = defaultdict(set)  # by the model that they judged
@@ -52,7 +51,6 @@ class Votes:
                 blocks.append(self._by_rows(path))
             if sum(block.shape[1] for block in blocks) > limits.VOTES:
                 raise InvalidArgument(f"The files are over the limit of {limits.VOTES:,} votes.")
-        self._problems.raise_any()
         self.games = Games(list(self._numbers), np.hstack(blocks))
         if self._by and len(self.games) and not self.games.category.any():
             raise InvalidArgument(f"No row has a value in a column named {self._by!r}.")
@@ -84,30 +82,22 @@ class Votes:
 
     def _by_rows(self, path: Path) -> Columns:
         self._odd_scores = []
-        columns = self._numbers.columns(islice(self._games_in_file(path), limits.VOTES + 1))
-        if self._odd_scores:
+        games = read_each(path, _EXPECTED, self._games_in_row, _LIMIT)
+        columns = self._numbers.columns(islice(games, limits.VOTES + 1))
+        if count := len(self._odd_scores):
             # A few are a judge's lapses. Where they are the most, the file uses a scale that is not known.
             place, score = self._odd_scores[0]
-            if (count := len(self._odd_scores)) > columns.shape[1]:
-                self._problems.add(place, f"unknown score {score}; use A>>B, A>B, A=B, B>A, B>>A or null")
-            else:
-                self.notes.append(
-                    f"Scores that are no verdict were left out ({count:,}), as at {place}: {score}."
+            if count > columns.shape[1]:
+                raise InvalidArgument(
+                    f"{place}: unknown score {score}; use A>>B, A>B, A=B, B>A, B>>A or null"
                 )
+            self.notes.append(
+                f"Scores that are no verdict were left out ({count:,}), as at {place}: {score}."
+            )
         return columns
 
-    def _games_in_file(self, path: Path) -> Iterator[Game]:
-        problems_before = len(self._problems)
-        place = ""
-        for place, cells in read_rows(path, expected=_EXPECTED, problems=self._problems, limit=_LIMIT):
-            try:
-                yield from self._games_in_row(place, cells)
-            except BadCell as error:
-                self._problems.add(place, str(error))
-        if not place and len(self._problems) == problems_before:
-            self._problems.add(path.name, "the file has no votes or judgements")
-
-    def _games_in_row(self, place: str, cells: Mapping[str, object]) -> Iterator[Game]:
+    def _games_in_row(self, row: Row) -> Iterator[Game]:
+        place, cells = row
         question = _optional(first(cells, _QUESTION))
         category = self._category(_optional(cells.get(self._by))) if self._by else ""
         if "games" in cells and is_blank(cells.get("winner")) and "model" in cells:
@@ -162,8 +152,7 @@ def read_styles(paths: Sequence[str | Path]) -> style.Styles:
             with problems.at(place):
                 model = _model_name(cells, "model", "model_id")
                 question = to_id(cells, _QUESTION)
-                name = column(cells, _OUTPUTS)
-                if name is None:
+                if (name := column(cells, _OUTPUTS)) is None:
                     raise BadCell(f"no output; the row has {show(list(cells))}")
                 measured = style.measure(to_text(reply_in(cells, name), name))
                 if styles.setdefault((model, question), measured) != measured:

@@ -13,7 +13,7 @@ from snellen.core.messages import copy_of, digest
 from snellen.formats.problems import BadCell, Problems
 from snellen.formats.sheets.sheet import read_sheet, write_sheet
 from snellen.formats.tables.cells import show, to_id, to_text
-from snellen.formats.tables.reader import Row, snake_case
+from snellen.formats.tables.rows import Row, snake_case
 from snellen.v1 import builds_pb2 as pb
 from snellen.v1.rubrics_pb2 import RUBRIC_KIND_EASY_WRONG, RUBRIC_KIND_MUST_RIGHT, Rubric
 

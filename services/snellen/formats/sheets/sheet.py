@@ -8,10 +8,9 @@ from typing import Literal, TypeVar
 
 from snellen.core.text import storable
 from snellen.formats.output_files import replacing
-from snellen.formats.problems import BadCell, Problems
 from snellen.formats.tables.cells import as_text, from_text
-from snellen.formats.tables.reader import USUAL_LIMIT, Row, read_rows, table_suffix
-from snellen.formats.tables.rows import RowLimit
+from snellen.formats.tables.reader import USUAL_LIMIT, read_each, table_suffix
+from snellen.formats.tables.rows import Row, RowLimit
 
 T = TypeVar("T")
 
@@ -43,16 +42,11 @@ def read_sheet(
     read_row: Callable[[Row], Iterable[T]],
     limit: RowLimit = USUAL_LIMIT,
 ) -> Iterator[T]:
-    """Yield what `read_row` makes of each row. Those for which it raises BadCell are refused at the end."""
-    is_escaped = table_suffix(path.name) not in (".jsonl", ".ndjson", ".json", ".parquet")
-    problems = Problems()
-    for row in read_rows(path, expected=columns, problems=problems, limit=limit):
-        if is_escaped:  # by `write_sheet`
-            row.cells.update(
-                {name: from_text(cell) for name, cell in row.cells.items() if isinstance(cell, str)}
-            )
-        try:
-            yield from read_row(row)
-        except BadCell as error:
-            problems.add(row.place, str(error))
-    problems.raise_any()
+    """Read rows as `read_each` does, without the marks by which `write_sheet` keeps their text as text."""
+
+    def unescaped(row: Row) -> Iterable[T]:
+        row.cells.update({name: from_text(cell) for name, cell in row.cells.items() if isinstance(cell, str)})
+        return read_row(row)
+
+    is_typed = table_suffix(path.name) in (".jsonl", ".ndjson", ".json", ".parquet")
+    return read_each(path, columns, read_row if is_typed else unescaped, limit)

@@ -54,6 +54,8 @@ _ERROR = re.compile(
 )
 _DECIMAL_COMMA = re.compile(r"[-+]?(?:\d+|\d{1,3}(?:\.\d{3})+),\d+ ?%?")
 _THOUSANDS_COMMA = re.compile(r"[-+]?[1-9]\d{0,2},\d{3} ?%?")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)? ?%?")
+_NUMBER = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(%?)")
 _LONG_DECIMAL = re.compile(r"-?(?=.{15,25}$)\d+\.\d+")
 _NOISE_DIGITS = 4  # rounding a number such as a third saves fewer
 _MOST_LISTED = 100_000  # Python's parser takes about a kilobyte for each
@@ -133,18 +135,24 @@ def to_key(value: object, what: str, *, is_text: bool = False) -> list[str]:
     text = to_text(value, what).strip()
     if _ERROR.fullmatch(text):
         raise BadCell(f"{what} is {text}, a spreadsheet's error; mend the cell")
-    if isinstance(value, SemicolonCell) and not is_text and _DECIMAL_COMMA.fullmatch(text):
-        decimal = text.replace(".", "").replace(",", ".")
-        if _THOUSANDS_COMMA.fullmatch(text):
-            whole = text.replace(",", "")
-            raise BadCell(f"{what} is {text}, which may be {decimal} or {whole}; write one of those")
-        text = decimal
+    if isinstance(value, SemicolonCell) and not is_text:
+        text = _with_decimal_point(text, what)
     spellings = list(value.spellings) if isinstance(value, FormattedCell) else [text]
     if not is_text and _LONG_DECIMAL.fullmatch(text):
         meant = _without_noise(float(text))
         if len(meant) <= len(text) - _NOISE_DIGITS:
             spellings.append(meant)
     return spellings if text else []
+
+
+def _with_decimal_point(text: str, what: str) -> str:
+    """Return 1234.5 for 1.234,5, and any text that has no decimal comma as it is."""
+    decimal = text.replace(".", "").replace(",", ".")
+    if _THOUSANDS_COMMA.fullmatch(text):
+        raise BadCell(
+            f"{what} is {text}, which may be {decimal} or {text.replace(',', '')}; write one of those"
+        )
+    return decimal if _DECIMAL_COMMA.fullmatch(text) else text
 
 
 def _without_noise(number: float) -> str:
@@ -164,6 +172,30 @@ def to_id(cells: Mapping[str, object], names: tuple[str, ...]) -> str:
     if len(text) > limits.ID_CHARS:
         raise BadCell(f"{name} is over the limit of {limits.ID_CHARS} characters")
     return text
+
+
+def to_number(value: object, what: str) -> float:
+    """Read 0.05, 0,05, 5% or 1,234.5."""
+    text = _with_decimal_point(to_text(value, what).strip().replace("\N{MINUS SIGN}", "-"), what)
+    number = _NUMBER.fullmatch(text.replace(",", "") if _GROUPED.fullmatch(text) else text)
+    if not number or not math.isfinite(float(number[1])):
+        raise BadCell(f"{what} must be a number, not {show(value)}")
+    return float(number[1]) / (100 if number[2] else 1)
+
+
+def to_whole(value: object, what: str, least: int, most: int) -> int | None:
+    """Return None if the cell is blank."""
+    if is_blank(value):
+        return None
+    if (number := to_number(value, what)) not in range(least, most + 1):
+        raise BadCell(f"{what} must be a whole number from {least} to {most}, not {show(value)}")
+    return int(number)
+
+
+def to_tolerance(value: object) -> float:
+    if not 0 <= (share := to_number(value, "a tolerance")) < 1:
+        raise BadCell(f"a tolerance must be a share below 1, such as 0.05 or 5%, not {show(value)}")
+    return share
 
 
 def to_bool(value: object, what: str) -> bool | None:

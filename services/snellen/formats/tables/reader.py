@@ -3,19 +3,19 @@
 import gzip
 import tempfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import IO
+from typing import IO, TypeVar
 
 from snellen.core import limits
-from snellen.formats.problems import BadFile, Problems
+from snellen.core.errors import InvalidArgument
+from snellen.formats.problems import BadCell, BadFile, Problems
 from snellen.formats.tables import csv_rows, json_rows
-from snellen.formats.tables.rows import Row, RowLimit, snake_case
+from snellen.formats.tables.rows import Row, RowLimit
 from snellen.formats.tables.streams import decoded, unpacked
 
-__all__ = ["SUFFIXES", "USUAL_LIMIT", "Row", "read_rows", "snake_case", "table_stem", "table_suffix"]
-
+T = TypeVar("T")
 _JSON_LINES = (".jsonl", ".ndjson")
 _DELIMITED = (".csv", ".tsv")
 SUFFIXES = (".parquet", *_JSON_LINES, ".json", *_DELIMITED, ".xlsx", ".xlsm", ".xls", ".ods")
@@ -29,34 +29,49 @@ USUAL_LIMIT = RowLimit(limits.ITEMS, "rows")
 
 
 def read_rows(
-    path: Path, expected: Collection[str], problems: Problems | None = None, limit: RowLimit = USUAL_LIMIT
+    path: Path, expected: Collection[str], problems: Problems, limit: RowLimit = USUAL_LIMIT
 ) -> Iterator[Row]:
     """Yield the rows of a JSONL, JSON, CSV, TSV, spreadsheet or Parquet file, gzipped or not.
 
     The header is the row that has most of the `expected` names. Bad rows are skipped and added to
-    `problems`, or else raised at the end. A file that cannot be read on raises at once, with the
-    problems so far.
+    `problems`. A file that cannot be read on raises at once, with the problems so far.
     """
-    found = Problems() if problems is None else problems
     try:
         with ExitStack() as stack:
-            for count, row in enumerate(_read(path, expected, found, limit, stack)):
+            for count, row in enumerate(_read(path, expected, problems, limit, stack)):
                 if count == limit.most:
                     raise limit.error()
                 yield row
     except BadFile as error:
-        found.add(error.place or path.name, str(error))
+        problems.add(error.place or path.name, str(error))
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-        found.add(path.name, f"the gzip data is damaged or cut short ({error})")
+        problems.add(path.name, f"the gzip data is damaged or cut short ({error})")
     except UnicodeError as error:
-        found.add(path.name, f"the text is damaged ({error})")
+        problems.add(path.name, f"the text is damaged ({error})")
     except OSError as error:
-        found.add(str(path), f"cannot be read: {error.strerror or error}")
+        problems.add(str(path), f"cannot be read: {error.strerror or error}")
     else:
-        if problems is None:
-            found.raise_any()
         return
-    raise found.error()
+    raise problems.error()
+
+
+def read_each(
+    path: Path,
+    expected: Collection[str],
+    read_row: Callable[[Row], Iterable[T]],
+    limit: RowLimit = USUAL_LIMIT,
+) -> Iterator[T]:
+    """Yield what `read_row` makes of each row. At the end, refuse any bad rows, or a file with no rows."""
+    problems = Problems()
+    row = None
+    for row in read_rows(path, expected, problems, limit):
+        try:
+            yield from read_row(row)
+        except BadCell as error:
+            problems.add(row.place, str(error))
+    problems.raise_any()
+    if row is None:
+        raise InvalidArgument(f"{path.name}: the file has no {limit.noun}")
 
 
 def table_suffix(name: str) -> str:

@@ -13,12 +13,6 @@ TOO_LONG = f"the row is over the limit of {limits.ROW_CHARS:,} characters"
 TOO_MANY_VALUES = f"the row is over the limit of {limits.ROW_VALUES:,} values"
 _CHARS_OF_A_BLANK_ROW = 100  # a longer one counts as several
 GZIP_MARK = b"\x1f\x8b"
-_ENCODINGS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 
 
 class BlankRows:
@@ -79,6 +73,5 @@ def unpacked(file: io.BufferedReader) -> io.BufferedReader:
 
 def decoded(stream: io.BufferedReader) -> io.TextIOWrapper:
     """Return the text with its line ends as they are. `lines` finds any line that was not valid."""
-    start = stream.peek(4)
-    encoding = next((name for mark, name in _ENCODINGS.items() if start.startswith(mark)), "utf-8-sig")
-    return io.TextIOWrapper(stream, encoding, "surrogateescape", newline="")
+    is_utf16 = stream.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return io.TextIOWrapper(stream, "utf-16" if is_utf16 else "utf-8-sig", "surrogateescape", newline="")

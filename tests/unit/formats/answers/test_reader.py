@@ -124,7 +124,7 @@ def test_an_answer_near_a_failure_is_still_an_answer(write, row, outcome):
         {"question_id": 1, "prompt": "Why?", "text": "Two.", "answer_id": "x"},
         {"index": 1, "question": "Why?", "answer": "Three.", "prediction": "Two."},
         {"id": 1, "answer": "Three.", "model_answer": "Two."},
-        {"id": 1, "question": "Why?", "answer": "Two.", "output_tokens": "2"},
+        {"id": 1, "question": "Why?", "text": "Two.", "output_tokens": 2},
         {"doc_id": 7, "doc": {"id": 1, "answer": "3"}, "resps": [["Two."]], "filtered_resps": ["2"]},
         {"doc_id": 0, "target": "3", "input": "How many cats?\nAnswer briefly.", "filtered_resps": ["Two."]},
         {"uid": 1, "messages": [{"role": "user"}, {"role": "assistant", "content": {"answer": "Two."}}]},
@@ -147,12 +147,12 @@ def test_other_tools_layouts_give_the_models_reply(write, row):
     assert texts(write("a.jsonl", [row])) == {"1": "Two."}
 
 
-@pytest.mark.parametrize("other", ["text", "llava_output", "result", "gpt4o"])
+@pytest.mark.parametrize("other", ["answer", "caption", "llava_output", "result", "gpt4o"])
 def test_a_reply_that_may_be_in_two_columns_needs_a_choice(write, other):
-    path = write("a.jsonl", [{"key": 1, "answer": "Two.", other: "How many?"}])
+    path = write("a.jsonl", [{"key": 1, "text": "Two.", other: "How many?"}])
     with pytest.raises(InvalidArgument, match="say which with --column prediction=NAME"):
         texts(path, id="key")
-    assert texts(path, id="key", prediction="Answer") == {"1": "Two."}
+    assert texts(path, id="key", prediction="Text") == {"1": "Two."}
 
 
 @pytest.mark.parametrize(
@@ -162,6 +162,8 @@ def test_a_reply_that_may_be_in_two_columns_needs_a_choice(write, other):
         {"prompt": "Be brief.", "text": "How many cats?", "answer": "Two."},
         {"question": "Why?", "text": "Why?"},
         {"output": "Three.", "predict": "Two."},
+        {"question": "Why?", "answer": "The key."},
+        {"gt_caption": "The truth.", "generated_caption": "Two."},
     ],
 )
 def test_a_column_that_may_not_be_the_reply_is_not_scored(write, row):

@@ -15,10 +15,11 @@ from hypothesis import strategies as st
 from snellen.core import limits
 from snellen.core.errors import InvalidArgument
 from snellen.formats import problems
+from snellen.formats.output_files import write_lines
 from snellen.formats.problems import BadCell
 from snellen.formats.tables import parquet_pages
 from snellen.formats.tables.cells import to_key
-from snellen.formats.tables.reader import read_rows
+from snellen.formats.tables.reader import read_each
 from snellen.formats.tables.rows import RowLimit
 
 NAMES = ("id", "text")
@@ -26,7 +27,7 @@ FEW = RowLimit(1_000, "things")
 
 
 def rows_of(path):
-    return read_rows(path, expected=NAMES, limit=FEW)
+    return read_each(path, NAMES, lambda row: [row], FEW)
 
 
 def workbook(path, cells, *replacements):
@@ -215,3 +216,15 @@ def test_a_comma_in_a_semicolon_file_is_a_decimal_mark_unless_it_may_part_thousa
     assert to_key(unclear, "it", is_text=True) == ["2,125"]
     with pytest.raises(BadCell, match=r"may be 2\.125 or 2125"):
         to_key(unclear, "it")
+
+
+def test_json_lines_under_a_gz_name_are_gzipped(tmp_path):
+    write_lines(tmp_path / "a.jsonl.gz", [{"id": 1}])
+    assert gzip.decompress((tmp_path / "a.jsonl.gz").read_bytes()) == b'{"id":1}\n'
+
+
+@pytest.mark.parametrize("encoding", ["utf-32-le", "utf-32-be"])
+def test_text_in_utf_32_is_refused(tmp_path, encoding):
+    (tmp_path / "a.csv").write_text("\ufeffid,text\n1,a\n", encoding)
+    with pytest.raises(InvalidArgument, match="save text as UTF-8"):
+        list(rows_of(tmp_path / "a.csv"))
