@@ -8,15 +8,16 @@ import signal
 import sys
 import traceback
 from collections.abc import Collection
+from functools import partial
 from importlib import import_module
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from snellen import __version__
 from snellen.cli.common.exits import Exit, at_end, exit_for
 from snellen.cli.flags.option_sets import CommandWithHeadings
-from snellen.cli.flags.text_command import TextCommand, TextGroup
 from snellen.core.errors import InvalidArgument, SnellenError
 from snellen.core.text import storable
 
@@ -91,11 +92,37 @@ _TYPER_SETTINGS: dict[str, Any] = {
     "pretty_exceptions_enable": False,
     "context_settings": {"help_option_names": ["-h", "--help"], "max_content_width": 110},
 }
+
+
+def _as_given(parameter: Any, ctx: Any, value: object) -> object:
+    return parameter.callback(ctx, parameter, value) if parameter.callback else value
+
+
+def _unconverted(parameters: list[Any]) -> list[Any]:
+    """Leave text and flags as they are given, for a quick start.
+
+    To convert any value, even that of `--help`, Typer imports pydantic, which takes 0.1 s.
+    """
+    for parameter in parameters:
+        parameter.process_value = partial(_as_given, parameter)
+    return parameters
+
+
+class _TextCommand(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _unconverted(super().get_params(ctx))
+
+
+class _TextGroup(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _unconverted(super().get_params(ctx))
+
+
 _COMMAND_SETTINGS: dict[str, dict[str, Any]] = {
     "jobs.evaluate.evaluate": {"cls": CommandWithHeadings},
     "suites.run.run": {"cls": CommandWithHeadings},
     "benchmarks.audit.audit": {"cls": CommandWithHeadings},
-    "ratings.rate.rate": {"cls": TextCommand},
+    "ratings.rate.rate": {"cls": _TextCommand},
     "operations.serve.serve": {"context_settings": {"ignore_unknown_options": True}},
 }
 
@@ -136,7 +163,7 @@ def _group(name: str, summary: str, asked: str) -> typer.Typer:
 
 def app_with(names: Collection[str], word: str = "") -> typer.Typer:
     """Return the app in which these commands can be run. A group that has this `word` has no other."""
-    app = typer.Typer(cls=TextGroup, help=_HELP, callback=_options, **_TYPER_SETTINGS)
+    app = typer.Typer(cls=_TextGroup, help=_HELP, callback=_options, **_TYPER_SETTINGS)
     for name, (summary, path) in COMMANDS.items():
         if name not in names:  # it is only listed
             app.command(name, short_help=summary)(lambda: None)

@@ -51,6 +51,7 @@ By = Annotated[
 Whole = Annotated[
     bool, typer.Option("--whole", help="Go on from a sample to all items, keeping its answers.")
 ]
+OutputFile = Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: stdout]")]
 Yes = Annotated[bool, typer.Option("--yes", help="Do not ask.")]
 
 

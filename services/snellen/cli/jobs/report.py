@@ -32,9 +32,7 @@ def report(
     form: Annotated[
         Format | None, typer.Option("--format", help="[default: by the file's name, else text]")
     ] = None,
-    file: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: stdout]")
-    ] = None,
+    file: options.OutputFile = None,
     by: options.By = None,
     json: options.Json = False,
 ) -> None:

@@ -8,7 +8,7 @@ import typer
 from snellen.cli.common import output
 from snellen.cli.common.connect import connect, is_file
 from snellen.cli.common.output import Format, format_for
-from snellen.cli.flags.options import Json
+from snellen.cli.flags.options import Json, OutputFile
 from snellen.core.errors import FailedPrecondition, InvalidArgument
 from snellen.formats.job_file import read_job_file
 from snellen.reports import card as cards
@@ -93,9 +93,7 @@ def card(
         Format | None,
         typer.Option("--format", metavar="md|csv|html|json", help="[default: by the file's name, else text]"),
     ] = None,
-    file: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="[default: stdout]")
-    ] = None,
+    file: OutputFile = None,
     json: Json = False,
 ) -> None:
     """Make a model card: benchmarks by checkpoints, with intervals and the real differences marked.

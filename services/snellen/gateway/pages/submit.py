@@ -1,10 +1,19 @@
 """The forms that start a job: evaluating a model, and judging a job's answers again."""
 
-from aiohttp import web
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from types import SimpleNamespace
+from typing import Any
 
+from aiohttp import web
+from google.protobuf.message_factory import GetMessageClass
+
+from snellen.client._uploads import fetch_recipe
 from snellen.core import limits
-from snellen.core.errors import InvalidArgument
-from snellen.gateway.pages import recipes
+from snellen.core.errors import InvalidArgument, NotFound
+from snellen.formats.benchmarks.recipe import load_recipe
+from snellen.formats.benchmarks.sources import shipped_names
 from snellen.gateway.pages.benchmarks import submissions_to
 from snellen.gateway.pages.model_fields import endpoint_names, read_model
 from snellen.gateway.pages.rendering import link
@@ -12,6 +21,32 @@ from snellen.gateway.pages.visit import Visit, page, redirect
 from snellen.v1 import jobs_pb2 as pb
 from snellen.v1 import rubrics_pb2
 from snellen.v1.rubrics_pb2 import Benchmark, GetBenchmarkRequest
+
+_METHODS = rubrics_pb2.DESCRIPTOR.services_by_name["RubricService"].methods
+_RESPONSE_TYPES = SimpleNamespace(**{each.name: GetMessageClass(each.output_type) for each in _METHODS})
+_FETCHER = ThreadPoolExecutor(1)  # one at a time, so that a form that is sent again fetches nothing twice
+
+
+@cache
+def _fetchable() -> list[str]:
+    """Return the shipped recipes, less those of videos, which could fill the server's disk."""
+    return [name for name in shipped_names() if not load_recipe(name).rules.frames]
+
+
+async def _fetch(visit: Visit, name: str) -> None:
+    """Import a published benchmark that is not stored yet, with the visitor's own rights and quotas."""
+    loop = asyncio.get_running_loop()
+
+    def call(response_type: Any, request: Any) -> Any:
+        return asyncio.run_coroutine_threadsafe(visit.call(request, response_type), loop).result()
+
+    try:
+        await visit.send(GetBenchmarkRequest(benchmark=name))
+    except NotFound:
+        if name not in _fetchable():
+            raise
+        channel: Any = SimpleNamespace(call=call, rubrics=_RESPONSE_TYPES)
+        await loop.run_in_executor(_FETCHER, fetch_recipe, channel, name)
 
 
 @page("GET /submit")
@@ -25,9 +60,7 @@ async def _form(visit: Visit) -> web.Response:
             choices[benchmark.name] += " (model-labelled)"
         if (counted := await submissions_to(visit, benchmark)) and counted.budget:
             choices[benchmark.name] += f" ({counted.left} of {counted.budget} submissions left)"
-    choices |= {
-        name: f"{name} (published; fetched first)" for name in recipes.fetchable() if name not in choices
-    }
+    choices |= {name: f"{name} (published; fetched first)" for name in _fetchable() if name not in choices}
     wanted = visit.query("benchmark")
     if wanted and wanted not in choices:
         benchmark = await visit.call(GetBenchmarkRequest(benchmark=wanted), Benchmark)
@@ -62,7 +95,7 @@ async def _submit(visit: Visit) -> web.Response:
         model.sampling.max_tokens = max_tokens
     judge, baseline = read_model(visit, "judge"), read_model(visit, "baseline")
     spec = visit.read(pb.JobSpec, model=model, judge=judge, baseline=baseline, gate=_gate(visit))
-    await recipes.fetch(visit, spec.benchmark)
+    await _fetch(visit, spec.benchmark)
     job = await visit.forward(pb.CreateJobRequest, pb.Job, spec=spec)
     return redirect(link("jobs", job.id))
 
