@@ -14,6 +14,8 @@ from snellen.v1 import rubrics_pb2
 from snellen.v1.jobs_pb2 import JOB_STATE_FINISHED, Job, ListJobsRequest
 from snellen.worker.node import Node
 
+_TRIMMED = "What an audit's controls passed has been left out of it."
+
 
 async def get(node: Node, who: Principal, request: pb.GetAuditRequest) -> pb.BenchmarkAudit:
     jobs = await _jobs(node, who, request.audit)
@@ -127,4 +129,8 @@ async def _write_revision(
     if not count:
         raise FailedPrecondition("The controls pass every item, so none would be left.")
     commit = rubrics_pb2.CommitImportRequest(import_id=staged.id, item_count=count)
+    if source.revision.HasField("recipe"):  # without it, later jobs would be asked and scored otherwise
+        commit.recipe.CopyFrom(source.revision.recipe)
+        if _TRIMMED not in commit.recipe.departures:
+            commit.recipe.departures.append(_TRIMMED)
     return await node.peers.ask_as(rubrics.CommitImport, commit, who)

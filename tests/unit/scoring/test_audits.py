@@ -30,7 +30,7 @@ def half_free(n):
     return {"rubrics": [rubric("EASY_WRONG", f"mention thing-{n}-0"), *forbidding(n)["rubrics"]]}
 
 
-async def benchmark(api, fields):
+async def benchmark(api, fields, recipe=None):
     pictures = [world.picture(n) for n in range(len(fields))]
     items = [
         {
@@ -44,7 +44,7 @@ async def benchmark(api, fields):
     started = await api.CreateImport(benchmark="world")
     await api.PutImages(images=pictures)
     assert not (await api.AddItems(import_id=started.id, items=items)).problems
-    return await api.CommitImport(import_id=started.id, item_count=len(items))
+    return await api.CommitImport(import_id=started.id, item_count=len(items), recipe=recipe)
 
 
 async def leaky_benchmark(api):
@@ -145,6 +145,17 @@ async def test_a_repeated_audit_asks_nothing_again_and_a_retry_completes_it(api)
     assert (again.id, again.complete) == (found.id, True)
     assert (await audit(api, judge=api.model("judge"))).id != found.id
     assert api.sim.traffic("judge").answered("rubric") == 4 * 4
+
+
+async def test_a_trimmed_revision_keeps_its_recipe_and_says_that_it_departs_from_it(api):
+    recipe = {"name": "counting", "prompt": "{question} Be brief."}
+    await benchmark(api, [gated(0), gated(1), forbidding(2)], recipe)
+    found = await audit(api, judge=api.model("judge"))
+    trimmed = await api.TrimBenchmark(audit=found.id)
+    assert (await api.TrimBenchmark(audit=found.id)).benchmark == trimmed.benchmark
+    report = await api.GetReport(job=(await api.run(benchmark=trimmed.benchmark)).id)
+    assert (report.spec.prompt, report.protocol.item_count) == (recipe["prompt"], 2)
+    assert any("audit" in departure for departure in report.publication.departures)
 
 
 async def test_known_answers_need_no_judge_and_lose_no_item_to_a_lucky_guess(api):
