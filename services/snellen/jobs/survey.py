@@ -101,7 +101,7 @@ async def survey(node: Node, plan: Plan, benchmark: Benchmark, *, sees_scores: b
             found.warnings.append(f"{whose} lack {_count(missing[role])}, which will be unscored.")
         if not is_narrowed and (extra := source.item_count - matched[role]) > 0:
             found.warnings.append(f"{whose}: ids that the benchmark lacks were passed over ({extra:,}).")
-    if not methods:
+    if not (methods or spec.sample):  # a sample may have missed the items that can be scored
         raise nothing_to_score(benchmark)
     if spec.HasField("gate"):
         if gated not in methods:
@@ -139,7 +139,8 @@ class _Forecaster:
     def add(self, item: ItemInput, answers: Sequence[Given]) -> None:
         """Add an item that the gate's method covers, with the reference's answers to it."""
         self._items += 1
-        self._answered += not (answers and all(answer.replies[0].failed for answer in answers))
+        if not answers or not all(answer.replies[0].failed for answer in answers):
+            self._answered += 1
         for name in self._spec.gate.max_ratios:
             use = use_of(name, [each.earlier.answer for each in answers], self._spec.model.limits.concurrency)
             self._known_uses[name] += use is not None

@@ -26,6 +26,19 @@ async def test_a_sample_books_the_judges_calls_for_its_own_items_only(api):
     assert (whole.judge_calls(), sample.judge_calls()) == (6, 2)
 
 
+async def test_a_sample_that_misses_the_scorable_items_is_incomplete_and_can_go_on_to_them(api):
+    started = await api.CreateImport(benchmark="world")
+    items = [{"id": f"q{n}", "instruction": f"Is {n} there?"} for n in range(20)]
+    items[0]["known_answer"] = {"accepted": ["yes"]}
+    await api.AddItems(import_id=started.id, items=items)
+    await api.CommitImport(import_id=started.id, item_count=len(items))
+    sample = await api.run(sample=2, prompt="{question} Be brief.")
+    report = await api.GetReport(job=sample.id)
+    assert (report.complete, report.answers.total) == (False, 0)
+    whole = await api.ended(await api.RetryJob(job=sample.id, whole=True))
+    assert (await api.GetReport(job=whole.id)).answers.total == 1
+
+
 async def test_an_estimate_counts_the_calls_and_makes_none(api):
     await api.benchmark()
     estimate = await api.EstimateJob(spec=api.spec(repeats=2))
