@@ -24,17 +24,19 @@ from snellen.worker.node import Node
 log = logging.getLogger(__name__)
 _SAVE_SECONDS = 0.1
 _RENEWALS_PER_LEASE = 6
-_TASK_NAME = "a battle's answer"
+_writers: set[asyncio.Task[None]] = set()
 
 
 def start(node: Node, answers: Sequence[Row]) -> None:
     """Begin to write the answers in the background. Their rows must have been committed."""
     for answer in answers:
-        node.spawn(_write(node, answer)).set_name(_TASK_NAME)
+        writer = node.spawn(_write(node, answer))
+        _writers.add(writer)
+        writer.add_done_callback(_writers.discard)
 
 
 def any_running() -> bool:
-    return any(task.get_name() == _TASK_NAME for task in asyncio.all_tasks())
+    return bool(_writers)
 
 
 async def _write(node: Node, answer: Row) -> None:

@@ -101,7 +101,8 @@ async def put(node: Node, who: Principal, request: pb.PutContenderRequest) -> pb
         await SQL["lock_arena"].run(connection)
         known = await contenders(connection)
         if not request.withdraw:
-            contender = _joining(name, *await _model_and_owner(node, connection, who, asked.model), known)
+            model, owner = await _model_and_owner(node, connection, who, asked.model)
+            contender = _joining(name, model, owner, known)
             contender.aliases[:] = dict.fromkeys([*contender.aliases, *asked.aliases])
         elif name in known and (who.key_role == OPERATOR or who.tenant == known[name].owner):
             contender = known[name]

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from snellen.core import limits
 from snellen.formats.ratings.winners import winner_by
@@ -14,12 +15,15 @@ from snellen.worker.node import Node
 from snellen.worker.queue_worker import QueueWorker
 from snellen.worker.service import Handler, Service
 
-_SETTINGS = ("judge", "benchmark", "judge_prompts", "fresh_verdicts")
-
 
 async def _check_judge(node: Node, who: Principal, request: pb.CheckJudgeRequest) -> pb.CheckJudgeResponse:
     planned = await asyncio.to_thread(judge_checks.plan_calls, request)
-    settings = {name: getattr(request, name) for name in _SETTINGS}
+    settings: dict[str, Any] = {
+        "judge": request.judge,
+        "benchmark": request.benchmark,
+        "judge_prompts": request.judge_prompts,
+        "fresh_verdicts": request.fresh_verdicts,
+    }
     verdicts: list[pb.LabelVerdict] = []
     for start in range(0, len(planned), limits.BATCH_SIZE):
         calls = planned[start : start + limits.BATCH_SIZE]

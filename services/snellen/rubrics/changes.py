@@ -39,9 +39,11 @@ async def update(connection: Connection, who: Principal, request: pb.UpdateBench
 
 
 async def store_settings(connection: Connection, tenant: str, name: str, **changes: str | int) -> None:
-    fields = dict.fromkeys(_SETTINGS) | changes | {"default_budget": _DEFAULT_BUDGET}
+    fields = dict.fromkeys(_SETTINGS) | changes  # None leaves a setting as it is
     try:
-        await SQL["update_benchmark"].run(connection, tenant=tenant, name=name, **fields)
+        await SQL["update_benchmark"].run(
+            connection, tenant=tenant, name=name, default_budget=_DEFAULT_BUDGET, **fields
+        )
     except psycopg.errors.UniqueViolation:
         raise AlreadyExists(f"Another tenant shares a benchmark named {name}.") from None
 

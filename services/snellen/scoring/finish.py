@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from cachetools import LRUCache
 
-from snellen.core.stats.gate import Verdict
 from snellen.formats.estimates import verdict_agreement
 from snellen.ledger import calls, participants, runs
 from snellen.ledger.records import GROUP_DECIDED, Run, RunState
@@ -15,11 +14,10 @@ from snellen.scoring import checks, ranked_jobs, samples, store
 from snellen.scoring.gate import Comparison
 from snellen.scoring.report import JobSummary
 from snellen.v1.jobs_pb2 import Job
-from snellen.v1.report_pb2 import GATE_VERDICT_FAILED, Report
+from snellen.v1.report_pb2 import GATE_VERDICT_FAILED, GATE_VERDICT_INCONCLUSIVE, Report
 from snellen.worker import models
 from snellen.worker.node import Node
 
-_REMEMBERED = 64
 _LOOK_GROWTH = 1.05  # each look costs as much as the prefix is long
 
 
@@ -33,32 +31,30 @@ class _Prefix:
     next_look: float = 1
 
 
-class Finisher:
-    def __init__(self) -> None:
-        # Only a cache: a prefix can be read again from the ledger.
-        self._prefixes: LRUCache[str, _Prefix] = LRUCache(_REMEMBERED)
+_prefixes: LRUCache[str, _Prefix] = LRUCache(64)  # only a cache: a prefix can be read again from the ledger
 
-    async def step(self, node: Node, run: Run) -> None:
-        if run.horizon is None:
-            if run.drained:
-                job = await store.get_job(node, run.tenant, run.id)
-                await _write_report(node, job, job.spec.sample or job.protocol.item_count)
-            return
-        prefix = self._prefixes.pop(run.id, None)
-        if prefix is None:
+
+async def step(node: Node, run: Run) -> None:
+    if run.horizon is None:
+        if run.drained:
             job = await store.get_job(node, run.tenant, run.id)
-            prefix = _Prefix(job, Comparison(job.spec.gate))
-        if await _can_end(node, prefix):
-            # A retry elsewhere may have changed the results since they were read, so the report looks again.
-            report = await _write_report(node, await store.get_job(node, run.tenant, run.id), prefix.length)
-            if run.group_id and report and report.gate.verdict == GATE_VERDICT_FAILED:
-                # It has failed its suite, so cancel the other jobs. If this is lost, they only run on.
-                async with node.database.transaction() as connection:
-                    await runs.end_group(connection, run.group_id, RunState.CANCELLED, GROUP_DECIDED)
-            return
-        await runs.set_horizon(node.database, run.id, prefix.length + _lead(prefix.job))
-        node.broker.send(await runs.endpoint_wakes(node.database, run.id))
-        self._prefixes[run.id] = prefix
+            await _write_report(node, job, job.spec.sample or job.protocol.item_count)
+        return
+    prefix = _prefixes.pop(run.id, None)
+    if prefix is None:
+        job = await store.get_job(node, run.tenant, run.id)
+        prefix = _Prefix(job, Comparison(job.spec.gate))
+    if await _can_end(node, prefix):
+        # A retry elsewhere may have changed the results since they were read, so the report looks again.
+        report = await _write_report(node, await store.get_job(node, run.tenant, run.id), prefix.length)
+        if run.group_id and report and report.gate.verdict == GATE_VERDICT_FAILED:
+            # It has failed its suite, so cancel the other jobs. If this is lost, they only run on.
+            async with node.database.transaction() as connection:
+                await runs.end_group(connection, run.group_id, RunState.CANCELLED, GROUP_DECIDED)
+        return
+    await runs.set_horizon(node.database, run.id, prefix.length + _lead(prefix.job))
+    node.broker.send(await runs.endpoint_wakes(node.database, run.id))
+    _prefixes[run.id] = prefix
 
 
 def _lead(job: Job) -> int:
@@ -86,8 +82,8 @@ async def _can_end(node: Node, prefix: _Prefix) -> bool:
     prefix.next_look = max(length + 1, length * _LOOK_GROWTH)
     verdict = await asyncio.to_thread(prefix.comparison.verdict, job.spec.min_coverage, population)
     if job.spec.gate.in_overall or job.spec.gate.max_ratios:  # which need all items for a pass
-        return verdict == Verdict.failed
-    return verdict != Verdict.inconclusive
+        return verdict == GATE_VERDICT_FAILED
+    return verdict != GATE_VERDICT_INCONCLUSIVE
 
 
 async def _write_report(node: Node, job: Job, drawn: int) -> Report | None:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -26,21 +27,22 @@ from snellen.v1.model_pb2 import Sampling
 from snellen.v1.results_pb2 import ItemResult
 
 _ROUNDING_ERROR = 1e-12
+_Verdict: TypeAlias = pb.GateVerdict.ValueType
 
 
 def threshold_of(spec: GateSpec) -> float:
     return 0.0 - spec.tolerance if spec.HasField("against") else spec.min_score
 
 
-def _together(verdicts: Sequence[gate.Verdict]) -> gate.Verdict:
+def together(*verdicts: _Verdict) -> _Verdict:
     """Return the verdict of a gate that must pass all of these tests."""
-    for verdict in (gate.Verdict.failed, gate.Verdict.inconclusive):
+    for verdict in (pb.GATE_VERDICT_FAILED, pb.GATE_VERDICT_INCONCLUSIVE):
         if verdict in verdicts:
             return verdict
-    return gate.Verdict.passed
+    return pb.GATE_VERDICT_PASSED
 
 
-def _verdict_message(verdict: gate.Verdict) -> "pb.GateVerdict.ValueType":
+def verdict_message(verdict: gate.Verdict) -> _Verdict:
     return pb.GateVerdict.Value(f"GATE_VERDICT_{verdict.upper()}")
 
 
@@ -91,11 +93,11 @@ class Comparison:
         for item, before in unchanged:
             self._findings.add(item["id"], item["rubrics"], before["rubrics"])
 
-    def verdict(self, min_coverage: float, population: int | None = None) -> gate.Verdict:
+    def verdict(self, min_coverage: float, population: int | None = None) -> _Verdict:
         """Decide. With `population`, the items so far are a random sample of that many, as drawn."""
         tests = (True, False) if self._has_both else (self._has_reference,)
         decisions = [self._decide(min_coverage, population, of_change=each) for each in tests]
-        return _together([decision.verdict for decision in decisions])
+        return together(*(verdict_message(decision.verdict) for decision in decisions))
 
     def _decide(self, min_coverage: float, population: int | None, *, of_change: bool) -> gate.Decision:
         """Judge the change from the reference, or else the score against its minimum."""
@@ -137,7 +139,7 @@ class Comparison:
             made.on_min_score.threshold = spec.min_score
             on_min_score = self._decide(min_coverage, population, of_change=False)
             self._describe(made.on_min_score, on_min_score, min_coverage)
-            made.verdict = _verdict_message(_together([decision.verdict, on_min_score.verdict]))
+            made.verdict = together(made.verdict, made.on_min_score.verdict)
             if on_min_score.covered:
                 made.reason += f" {made.on_min_score.reason}"
         gate_wording.add_trouble(made, self._troubles, self._reference_troubles)
@@ -162,10 +164,9 @@ class Comparison:
             )
             sentence = gate_wording.use_figures(use, ratio, limit)
             made.ratios[use.name].CopyFrom(metric_message(ratio))
-        so_far = gate.Verdict(pb.GateVerdict.Name(made.verdict).removeprefix("GATE_VERDICT_").lower())
-        together = _together([so_far, verdict])
-        made.verdict = _verdict_message(together)
-        made.reason = f"{made.reason} {sentence}" if together is so_far else f"{sentence} {made.reason}"
+        so_far = made.verdict
+        made.verdict = together(so_far, verdict_message(verdict))
+        made.reason = f"{made.reason} {sentence}" if made.verdict == so_far else f"{sentence} {made.reason}"
 
     def _add_varied(self, made: pb.Gate, sampling: Sampling) -> None:
         before = self._spec.against_sampling
@@ -180,7 +181,7 @@ class Comparison:
         """Fill in a gate's verdict, its numbers and its reason."""
         made.MergeFrom(
             pb.Gate(
-                verdict=_verdict_message(decision.verdict),
+                verdict=verdict_message(decision.verdict),
                 metric=self.metric.name,
                 against_value=decision.reference_value,
                 estimate=metric_message(decision.estimate),

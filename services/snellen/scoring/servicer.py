@@ -18,6 +18,7 @@ from snellen.scoring import (
     card,
     checks,
     comparisons,
+    finish,
     hidden,
     history,
     item_changes,
@@ -26,11 +27,9 @@ from snellen.scoring import (
     rankings,
     results,
     slices,
-    standings,
     store,
 )
 from snellen.scoring.calibration.servicer import HANDLERS as CALIBRATION_HANDLERS
-from snellen.scoring.finish import Finisher
 from snellen.scoring.finished_jobs import FinishedJob, StoredJob, open_job
 from snellen.v1 import history_pb2
 from snellen.v1 import scoring_pb2 as pb
@@ -55,7 +54,7 @@ async def _get_report(node: Node, who: Principal, request: pb.GetReportRequest) 
     if request.by:
         who.refuse_hidden(job.hidden, "slice its scores")
         await slices.add_asked(StoredJob(node, job, report, drawn), request.by)
-    if standing := await standings.standing_of(node, job, report):
+    if standing := await rankings.standing_of(node, job, report):
         report.standing.CopyFrom(standing)
     if job.hidden and who.is_vendor:
         hidden.strip_report(report, job)
@@ -155,5 +154,4 @@ _HANDLERS: dict[str, Handler] = {
 
 
 def create(node: Node) -> Service:
-    owner = Owner(node, "scoring", Finisher().step)
-    return Service(_HANDLERS | CALIBRATION_HANDLERS, owners=[owner])
+    return Service(_HANDLERS | CALIBRATION_HANDLERS, owners=[Owner(node, "scoring", finish.step)])

@@ -19,7 +19,7 @@ from snellen.methods.tables import ratio_of
 from snellen.scoring.calibration.draws import Drawn
 from snellen.scoring.calibration.estimates import Estimate, Estimator
 from snellen.scoring.calibration.questions import calibrated_metrics, sign
-from snellen.scoring.gate import threshold_of
+from snellen.scoring.gate import threshold_of, together, verdict_message
 from snellen.scoring.gate_wording import figures_of
 from snellen.v1 import report_pb2 as pb
 from snellen.v1.calibration_pb2 import CalibratedMetric, Calibration
@@ -122,8 +122,7 @@ def _require_use(decided: pb.Gate, report: pb.Report) -> None:
 
 
 def _require_too(decided: pb.Gate, verdict: pb.GateVerdict.ValueType, reason: str) -> None:
-    if decided.verdict == pb.GATE_VERDICT_PASSED or verdict == pb.GATE_VERDICT_FAILED:
-        decided.verdict = verdict
+    decided.verdict = together(decided.verdict, verdict)
     decided.reason = f"{decided.reason} {reason}".strip()
 
 
@@ -144,7 +143,7 @@ def _gate(made: Calibration, estimate: Metric, spec: GateSpec) -> pb.Gate:
     # Stopping as soon as the interval clears the threshold would pass too often.
     verdict = gate.verdict_for(estimate, threshold_of(spec)) if made.complete else gate.Verdict.inconclusive
     decided = pb.Gate(
-        verdict=pb.GateVerdict.Value(f"GATE_VERDICT_{verdict.upper()}"),
+        verdict=verdict_message(verdict),
         metric=spec.metric_spec.name,
         against=spec.against.job or spec.against.answer_set or spec.against.reference,
         against_model=spec.against_model,
