@@ -14,7 +14,7 @@ from snellen.core.stats import sampling
 from snellen.core.stats.intervals import Z
 from snellen.core.stats.score_table import Terms
 
-RUNS = 2_000
+RUNS = 10_000
 EARLIER_JOBS = 20
 HISTORIES = {
     "20 other models": lambda mean, rng: mean,
@@ -33,9 +33,9 @@ def measure(table: np.ndarray, asked: int, history: str, runs: int = RUNS) -> tu
     held, widths, plain_widths = 0, 0.0, 0.0
     for _ in range(runs):
         model, *earlier = rng.choice(models, 1 + EARLIER_JOBS, replace=False)
-        shuffled = table[rng.permutation(items)]
-        measured = Terms.of_scores(shuffled[:, model])
-        predicted = HISTORIES[history](shuffled[:, earlier].mean(1), rng)
+        order = rng.permutation(items)
+        measured = Terms.of_scores(table[order, model])
+        predicted = HISTORIES[history](table[:, earlier].mean(1)[order], rng)
         found = sampling.estimate(measured, Terms.of_scores(predicted), units, asked)
         assert found
         score = measured.amounts.mean()
