@@ -16,7 +16,17 @@ from snellen.formats.benchmarks import columns
 from snellen.formats.benchmarks.read_options import ReadOptions
 from snellen.formats.notes import Notes, listed
 from snellen.formats.problems import BadCell, BadFile, Problems
-from snellen.formats.tables.cells import ID, IMAGE, first, is_blank, is_nothing, show, to_text, to_whole
+from snellen.formats.tables.cells import (
+    ID,
+    IMAGE,
+    INSTRUCTION,
+    first,
+    is_blank,
+    is_nothing,
+    show,
+    to_text,
+    to_whole,
+)
 from snellen.formats.tables.reader import read_rows, table_stem
 from snellen.formats.tables.rows import RowLimit
 from snellen.v1 import results_pb2
@@ -27,27 +37,16 @@ _REPLY = (
     *("model_answer", "model_output", "model_response", "generated_text", "generation", "completion"),
     *("pred", "predicted_answer", "pred_answer", "reply"),
 )
-# These hold the reply in some tools' files, and the question or the right caption in others'.
-_DOUBTFUL = ("text", "caption")
+# These hold the reply in some tools' files, and the question or the right answer in others'.
+_DOUBTFUL = ("text", "answer", "caption")
 _LIKE_A_REPLY = re.compile(
-    r"pred|output|resp|generat|reply|completion|hypothes|_ans(?:wer)?$|_caption$|^(?:answer|result|content)$"
+    r"pred|output|resp|generat|reply|completion|hypothes|_ans(?:wer)?$|_caption$|^(?:result|content)$"
     r"|^(?:gpt|claude|gemini|llava|qwen|internvl)"
 )
 _LIKE_THE_TRUTH = re.compile(r"gt_|gold|true|truth|correct|ref")
 _MODEL = ("model", "model_id", "model_name")
 _ERROR = ("error", "error_message", "error_msg", "exception", "errors", "error_type", "err")
-_EXPECTED = (
-    *ID,
-    *IMAGE,
-    "image_id",
-    "doc_id",
-    *_REPLY,
-    *_DOUBTFUL,
-    "gt_caption",
-    "answer",
-    *_MODEL,
-    "sample",
-)
+_EXPECTED = (*ID, *IMAGE, "image_id", "doc_id", *_REPLY, *_DOUBTFUL, "gt_caption", *_MODEL, "sample")
 _OUTCOMES = {name.removeprefix("OUTCOME_").lower(): value for name, value in results_pb2.Outcome.items()}
 _OUTCOME_OF_ENDING = {
     Ending.CUT_OFF: results_pb2.OUTCOME_CUT_OFF,
@@ -160,13 +159,24 @@ def _doubtful(cells: Mapping[str, object]) -> list[str]:
     found += [
         name
         for name, value in cells.items()
-        if _LIKE_A_REPLY.search(name) and not _LIKE_THE_TRUTH.search(name) and isinstance(value, str | list)
+        if _LIKE_A_REPLY.search(name) and not _LIKE_THE_TRUTH.search(name) and _is_wording(name, value)
     ]
     if len(found) > 1:
         raise BadFile(
             f"the reply may be in {' or '.join(map(repr, found))}; say which with --column prediction=NAME"
         )
+    if found == ["answer"] and not cells.keys().isdisjoint((*INSTRUCTION, *IMAGE)):
+        raise BadFile(
+            "'answer' stands beside a question or an image, so it may be the key. "
+            "Name the column of the replies with --column prediction=NAME"
+        )
     return found
+
+
+def _is_wording(name: str, value: object) -> bool:
+    """Tell a reply from a figure about one, such as output_tokens or response_time."""
+    is_figure = re.search(r"(?:^|_)(?:tokens?|time|len|length|ms|seconds|id|at|count|format|type)$", name)
+    return isinstance(value, str | list) and not is_figure
 
 
 def _answer(cells: Mapping[str, object], name: str | None) -> results_pb2.Answer:

@@ -76,6 +76,8 @@ def _listed_options(cell: object) -> list[object]:
         # One of MMMU-Pro's rows has its options in a second list.
         return list(value[0] if len(value) == 1 and isinstance(value[0], list) else value)
     if isinstance(value, dict):
+        if isinstance(value.get("text"), list):
+            return list(value["text"])  # beside a list of labels
         by_letter = {str(key).strip("(). ").upper(): text for key, text in value.items()}
         if sorted(by_letter) == list(_LETTERS[: len(by_letter)]):
             return [by_letter[letter] for letter in sorted(by_letter)]

@@ -145,6 +145,8 @@ def find_file(text: str, folder: Path, root: Path | None, noun: str = "image") -
     portable = name.replace("\\", "/").strip('"')
     for spelling in (name, portable, *(unicodedata.normalize(form, portable) for form in ("NFC", "NFD"))):
         path = folder / spelling
+        if root is None and spelling.startswith("~/"):
+            path = Path(spelling).expanduser()
         # Not resolved, since the hub's cache is made of links.
         if root and not Path(os.path.normpath(path)).is_relative_to(root):
             raise BadCell(f"the {noun} {show(text)} is outside the data set")

@@ -125,6 +125,7 @@ def test_an_answer_near_a_failure_is_still_an_answer(write, row, outcome):
         {"index": 1, "question": "Why?", "answer": "Three.", "prediction": "Two."},
         {"id": 1, "answer": "Three.", "model_answer": "Two."},
         {"id": 1, "question": "Why?", "text": "Two.", "output_tokens": 2},
+        {"id": 1, "answer": "Two.", "output_tokens": "2"},
         {"doc_id": 7, "doc": {"id": 1, "answer": "3"}, "resps": [["Two."]], "filtered_resps": ["2"]},
         {"doc_id": 0, "target": "3", "input": "How many cats?\nAnswer briefly.", "filtered_resps": ["Two."]},
         {"uid": 1, "messages": [{"role": "user"}, {"role": "assistant", "content": {"answer": "Two."}}]},
@@ -163,6 +164,7 @@ def test_a_reply_that_may_be_in_two_columns_needs_a_choice(write, other):
         {"question": "Why?", "text": "Why?"},
         {"output": "Three.", "predict": "Two."},
         {"question": "Why?", "answer": "The key."},
+        {"image": "1.png", "answer": "The key."},
         {"gt_caption": "The truth.", "generated_caption": "Two."},
     ],
 )

@@ -38,6 +38,7 @@ def accepted(items):
         {"options": ["A. cat", "B) dog", "(C) fish"], "correct_answer": ["B"]},
         {"options": "cat\ndog\nfish", "answer": "dog"},
         {"options": {"B": "dog", "A": "cat", "C": "fish"}, "answer": "B"},
+        {"choices": {"text": PETS, "label": ["A", "B", "C"]}, "answer": "B"},
         {"A": "cat", "B": "dog", "C": "fish", "D": None, "answer": "B"},
         {"choices": [*PETS, "nan"], "label": "B"},
         {"Option 1": "cat", "Option 2": "dog", "Option 3": "fish", "answer": "B"},
