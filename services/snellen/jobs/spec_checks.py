@@ -50,7 +50,9 @@ def check_spec(spec: pb.JobSpec) -> None:
     check_range("`max_cost`", spec.max_cost, 0, 10**12)
     check_metadata("`metadata`", spec.metadata)
     for role in MODEL_ROLES:
-        models.check_settings(role, copy_of(getattr(spec, role)))
+        model: Model = getattr(spec, role)
+        check_text(f"`{role}.function`", model.function, limits.URL_CHARS)
+        models.check_settings(role, copy_of(model))
     if spec.no_baseline and spec.HasField("baseline"):
         raise InvalidArgument("Name a baseline or give `no_baseline`, not both.")
     if len([way for way in (spec.limit, spec.item_ids, spec.sample) if way]) > 1:
