@@ -20,7 +20,7 @@ from snellen.platform.services import SERVICES
 from snellen.worker.batch_worker import BatchWorker
 from snellen.worker.node import Node
 from snellen.worker.queue_worker import QueueWorker
-from snellen.worker.service import Routine, Service
+from snellen.worker.service import Routine, Service, every
 
 log = logging.getLogger(__name__)
 _GRACE_SECONDS = 1.0
@@ -82,7 +82,9 @@ class Process:
         if handlers:
             self.node.broker.consume(handlers)
             await self.node.renew_lease()
-            loops += [self._keep_lease, self._poll_ledger]
+            renewal_seconds = self.node.settings.lease_seconds / _RENEWALS_PER_LEASE
+            loops.append(every(renewal_seconds, "renew the lease", self.node.renew_lease))
+            loops.append(every(_POLL_SECONDS, "poll the ledger", self._poll_ledger))
         for server in self._servers:
             await server.start()
         tune()
@@ -110,26 +112,10 @@ class Process:
             for server in self._servers:
                 await server.set_ready(not why)
 
-    async def _keep_lease(self) -> None:
-        while True:
-            await asyncio.sleep(self.node.settings.lease_seconds / _RENEWALS_PER_LEASE)
-            try:
-                await self.node.renew_lease()
-            except psycopg.Error as error:
-                log.warning("Cannot renew the lease: %s", error)
-
     async def _poll_ledger(self) -> None:
         """Find the work whose wake-up never came, so that a lost broker slows work and does not stop it."""
         node = self.node
-        while True:
-            try:
-                async with node.database.connect() as connection:
-                    due = await workers.due_work(connection, node.host, node.broker.queues)
-            except psycopg.Error as error:
-                log.warning("Cannot poll the ledger: %s", error)
-            else:
-                node.broker.pass_on(due)
-            await asyncio.sleep(_POLL_SECONDS)
+        node.broker.pass_on(await workers.due_work(node.database, node.host, node.broker.queues))
 
     async def drain(self, hurry: asyncio.Event) -> None:
         """Start no more calls, and give those in flight, which are paid for, time to be committed."""

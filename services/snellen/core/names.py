@@ -6,6 +6,8 @@ from collections.abc import Iterable
 
 from snellen.core.text import visible
 
+GOLDEN = "golden"  # the reference answer that is the golden caption
+
 
 def clean_name(name: str) -> str:
     """Return the name with composed accents, single plain spaces and no invisible characters."""

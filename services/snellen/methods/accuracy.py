@@ -22,8 +22,9 @@ from snellen.methods.answering import ANSWER
 from snellen.methods.answers import AnswerKind, format_line, infer_kind
 from snellen.methods.answers.places import SPACES
 from snellen.methods.answers.yes_no import parse_yes_no
-from snellen.methods.base import UNREADABLE, ItemPlan, Results, metric, unscored
+from snellen.methods.base import ItemPlan, Results, metric, unscored
 from snellen.methods.documented import DocumentedMethod
+from snellen.methods.outlines import UNREADABLE
 from snellen.methods.tables import F1, MethodTable
 from snellen.methods.templates import names_in, question_of
 from snellen.v1 import rubrics_pb2

@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 # The gate's reference goes through the same stages as the model, under names that start with this.
 REFERENCE_PREFIX = "against_"
 GRADER = "grader"  # the role of the participant whose calls are computed, with no model
-# A method that counts the replies with no readable answer does so under this name, which a gate reports.
-UNREADABLE = "unreadable"
 Results = Mapping[CallKey, Result | None]
 
 

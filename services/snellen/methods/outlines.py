@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import TypedDict
 
 from snellen.core.stats.score_table import sums_of
-from snellen.methods.base import UNREADABLE
 from snellen.methods.changes import shares_met, verdicts_of
 from snellen.methods.items import outcome_of
 from snellen.v1.results_pb2 import ItemResult
 
+# A method that counts the replies with no readable answer does so under this name, which a gate reports.
+UNREADABLE = "unreadable"
 _HASH_CHARS = 16  # enough to tell two apart. Whole hashes would be half of a compressed outline.
 
 

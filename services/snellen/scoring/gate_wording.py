@@ -6,7 +6,7 @@ from statistics import fmean
 from snellen.core.stats.gate import Decision, Verdict
 from snellen.core.stats.intervals import Metric
 from snellen.core.wording import how_many
-from snellen.methods.base import UNREADABLE
+from snellen.methods.outlines import UNREADABLE
 from snellen.methods.usage import USES, PairedUse
 from snellen.v1.report_pb2 import GATE_VERDICT_FAILED, Gate
 from snellen.v1.scores_pb2 import MetricSpec

@@ -9,13 +9,12 @@ from typing import TypeVar
 
 from snellen.core import limits
 from snellen.core.errors import InvalidArgument
-from snellen.core.names import clean_name
+from snellen.core.names import GOLDEN, clean_name
 from snellen.core.text import storable
 from snellen.formats.benchmarks.image_cells import IMAGE_SUFFIXES, read_file
 from snellen.formats.benchmarks.sources import ItemRow
 from snellen.formats.image_files import hash_of
 from snellen.formats.problems import BadCell
-from snellen.formats.sheets.review_sheets import GOLDEN
 from snellen.formats.tables.cells import ID, IMAGE, column, first, show, to_id, to_text, to_whole
 from snellen.formats.tables.reader import read_each
 from snellen.formats.tables.rows import Row, snake_case

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from snellen.core.errors import InvalidArgument
 from snellen.core.messages import copy_of, digest
+from snellen.core.names import GOLDEN
 from snellen.formats.problems import BadCell, Problems
 from snellen.formats.sheets.sheet import read_sheet, write_sheet
 from snellen.formats.tables.cells import show, to_id, to_text
@@ -17,7 +18,6 @@ from snellen.formats.tables.rows import Row, snake_case
 from snellen.v1 import builds_pb2 as pb
 from snellen.v1.rubrics_pb2 import RUBRIC_KIND_EASY_WRONG, RUBRIC_KIND_MUST_RIGHT, Rubric
 
-GOLDEN = "golden"
 KIND_NAMES = {RUBRIC_KIND_MUST_RIGHT: "Must-Right", RUBRIC_KIND_EASY_WRONG: "Easy-Wrong"}
 _COLUMNS = {
     pb.REVIEW_KIND_CAPTIONS: ("image", "decision", "caption", "domain", "notes", "version"),

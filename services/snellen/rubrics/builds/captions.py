@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from snellen.core import draws, limits
 from snellen.core.calls import Result
+from snellen.core.names import GOLDEN
 from snellen.rubrics.builds import build_prompts
-from snellen.rubrics.builds.steps import GOLDEN, Calls, Context, Dropped, golden_caption, succeeded
+from snellen.rubrics.builds.steps import Calls, Context, Dropped, golden_caption, succeeded
 from snellen.v1.builds_pb2 import Draft
 
 # By a caption's index: one juror's `rank` for it, with 1 the best, and its `errors`.

@@ -7,12 +7,13 @@ from psycopg.types.json import Jsonb
 from snellen.core import draws
 from snellen.core.calls import NewItem
 from snellen.core.messages import copy_of, from_dict, to_dict
+from snellen.core.names import GOLDEN
 from snellen.ledger import calls, runs
 from snellen.ledger.records import Run, RunState
 from snellen.platform.database import Connection, Row
 from snellen.rubrics import changes, imports
 from snellen.rubrics.builds import auditing, curation, pipeline, store
-from snellen.rubrics.builds.steps import GOLDEN, Context, Plan
+from snellen.rubrics.builds.steps import Context, Plan
 from snellen.rubrics.builds.store import SQL
 from snellen.v1 import builds_pb2 as pb
 from snellen.v1.rubrics_pb2 import Item

@@ -4,13 +4,14 @@ from snellen.core import limits
 from snellen.core.checks import check_count, check_text
 from snellen.core.errors import FailedPrecondition, InvalidArgument
 from snellen.core.messages import copy_of
+from snellen.core.names import GOLDEN
 from snellen.ledger import quotas, runs
 from snellen.ledger.records import RunState
 from snellen.methods.items import complete_rubrics
 from snellen.platform.database import Connection, Row
 from snellen.platform.principal import Principal
 from snellen.rubrics.builds import pipeline, store, views
-from snellen.rubrics.builds.steps import GOLDEN, RUBRIC_REVIEW, drop, golden_caption
+from snellen.rubrics.builds.steps import RUBRIC_REVIEW, drop, golden_caption
 from snellen.rubrics.builds.store import SQL
 from snellen.rubrics.builds.writing import drop_rubric, new_rubrics, next_id
 from snellen.v1 import builds_pb2 as pb

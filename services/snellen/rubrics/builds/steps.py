@@ -13,6 +13,7 @@ from snellen.core import limits
 from snellen.core.calls import ItemInput, Kind, NewCall, Result
 from snellen.core.chat import Outcome
 from snellen.core.forms import Ask
+from snellen.core.names import GOLDEN
 from snellen.methods.items import input_of, rubric_input
 from snellen.methods.rubric import RUBRIC_KIND
 from snellen.platform.principal import Principal
@@ -20,7 +21,6 @@ from snellen.v1 import builds_pb2 as pb
 from snellen.v1.recipes_pb2 import Recipe
 from snellen.v1.rubrics_pb2 import Rubric
 
-GOLDEN = "golden"  # the reference answer that is the golden caption
 GIVEN = "given"  # the participant and stage of the texts that a judge is asked about
 CAPTION_REVIEW = "caption_review"
 RUBRIC_REVIEW = "rubric_review"
