@@ -31,15 +31,20 @@ def untold(rng):
     return hundredfold(rng)[0], 600
 
 
+def jittery(rng):
+    return rng.lognormvariate(0, 0.7), 600
+
+
 def misleading(rng):
     """The same time for each call, whatever its tokens."""
     return 1.0, rng.randint(100, 1_100)
 
 
-def serve(calls, slots, lengths, *, fixed=0, timeout=600, batching=False, seed=0):
+def serve(calls, slots, lengths, *, fixed=0, timeout=600, batching=False, cached=0.0, seed=0):
     """Return the seconds that the calls take, the most in flight, and how many timed out.
 
     The server takes `slots` at once, and queues the others. With `batching`, it slows down as it fills, too.
+    A cache in front of it answers the share `cached` at once.
     """
     rng = random.Random(seed)
     waiting = [lengths(rng) for _ in range(calls)]
@@ -51,8 +56,11 @@ def serve(calls, slots, lengths, *, fixed=0, timeout=600, batching=False, seed=0
         while waiting and len(ends) < (fixed or search.slots):
             seconds, _ = call = waiting.pop()
             load = len(ends) + 1
-            end = max(now, free_at[0]) + seconds * (1 + batching * 3 * min(load / slots, 1))
-            heapq.heapreplace(free_at, end)
+            if cached and rng.random() < cached:
+                end = now + 0.025
+            else:
+                end = max(now, free_at[0]) + seconds * (1 + batching * 3 * min(load / slots, 1))
+                heapq.heapreplace(free_at, end)
             heapq.heappush(ends, (min(end, now + timeout), end, now, load, call))
         peak = max(peak, len(ends))
         now, end, start, load, call = heapq.heappop(ends)
@@ -93,6 +101,17 @@ def test_a_server_is_not_flooded():
 def test_the_first_replys_length_does_not_decide_the_search(seed):
     assert serve(3_000, 128, misleading, seed=seed)[1] <= 3 * 128
     assert pace(3_000, 128, misleading, seed=seed) > 0.75
+
+
+@pytest.mark.parametrize("lengths", [untold, jittery])
+def test_times_that_the_tokens_do_not_explain_never_stall_the_search(lengths):
+    assert min(pace(3_000, 128, lengths, seed=seed) for seed in range(20)) > 0.75
+
+
+@pytest.mark.parametrize("cached", [0.03, 0.3, 0.7])
+@pytest.mark.parametrize("lengths", [even, hundredfold])
+def test_a_cache_in_front_of_a_small_server_does_not_get_it_flooded(lengths, cached):
+    assert max(serve(1_500, 2, lengths, cached=cached, seed=seed)[1] for seed in range(5)) <= 128
 
 
 def test_few_calls_time_out_in_a_small_servers_queue():
