@@ -160,6 +160,14 @@ def test_with_no_concurrency_given_a_large_server_gets_more_calls_and_a_small_on
     assert sim.traffic("judge").peak < 24 < sim.traffic("model-80@150").peak
 
 
+@pytest.mark.parametrize("status", [429, 503])
+def test_with_no_concurrency_given_a_server_that_refuses_when_full_is_not_hammered(rig, sim, status):
+    sim.script("model-80@150", lambda x: error(status) if x.in_flight > 12 else None)
+    rig.items(200)
+    assert_true_scores(rig.eval("model-80@150"), "model-80", 200)
+    assert sim.traffic("model-80@150").asked("answer") < 330
+
+
 @pytest.mark.parametrize("flags", [("--requests-per-minute", 600), ("--tokens-per-minute", 72_000)])
 def test_a_per_minute_limit_spaces_the_calls(rig, sim, flags):
     arrivals = []

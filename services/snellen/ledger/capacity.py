@@ -90,28 +90,21 @@ class Capacity:
         """Take in the pauses that replies asked for, and the tokens that they really used."""
         if not self.participants:
             return
-        if self._search:
-            self.cap = self._searched_cap(self._search, settlements)
+        search = self._search
         for each in settlements:
-            if each.throttled:
+            is_explained = search and _tell(search, each, self._now)
+            if each.throttled and not is_explained:
                 self.pacing.throttle(self._in_flight + len(settlements), each.pause, self._now)
             if each.pause:
                 self.pacing.pause_end = max(self.pacing.pause_end, self._now + each.pause)
             if self._tokens_per_minute and not each.usage.replies_without_usage:
                 used = each.usage.prompt_tokens + each.usage.completion_tokens
                 self.pacing.token_clock += (used - each.claim.tokens_booked) * 60 / self._tokens_per_minute
+        if search:
+            self.cap = self._searched_cap(search, settlements)
 
     def _searched_cap(self, search: SlotSearch, settlements: Sequence[Settlement]) -> int:
-        """Tell the search how the calls went, and return how many may be in flight now."""
-        for each in settlements:
-            search.time = self._now
-            if each.strained:
-                search.failed(each.claim.load)
-            elif each.usage.replies and each.result and each.result.seconds:
-                # Reading a token of the prompt is far quicker than writing one, and any reply takes a moment.
-                written = each.usage.completion_tokens or len(each.result.text) / 4
-                tokens = written + each.usage.prompt_tokens / 20 + 10
-                search.replied(each.claim.load, each.result.seconds, tokens)
+        """Advance the search, and return how many calls may be in flight now."""
         timeouts = [(each["limits"] or {}).get("timeout_seconds") for each in self.participants]
         search.advance(min(filter(None, timeouts), default=math.inf))
         cap = search.slots
@@ -170,6 +163,21 @@ class Capacity:
         if self.pacing == self._stored_pacing() and search == self.endpoint["slot_search"]:
             return None
         return asdict(self.pacing) | {"slot_search": Jsonb(search)}
+
+
+def _tell(search: SlotSearch, call: Settlement, now: float) -> bool:
+    """Tell the search how a call went. Return whether it was refused, and the search answers for that."""
+    search.time = now
+    # Only a 429, or a refusal that the probe has met too, pauses the endpoint.
+    if call.refused and search.refused(call.claim.load, is_certain=call.pause > 0):
+        return True
+    if call.strained:
+        search.failed(call.claim.load)
+    elif call.usage.replies and call.result and call.result.seconds:
+        # Reading a token of the prompt is far quicker than writing one, and any reply takes a moment.
+        written = call.usage.completion_tokens or len(call.result.text) / 4
+        search.replied(call.claim.load, call.result.seconds, written + call.usage.prompt_tokens / 20 + 10)
+    return False
 
 
 def room_of(participant: Row) -> int:

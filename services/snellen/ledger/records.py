@@ -153,6 +153,7 @@ class Settlement:
     pause: float = 0.0  # how many seconds the whole endpoint waits
     throttled: bool = False  # whether the endpoint has fewer slots after the pause
     strained: bool = False  # whether it failed as it might at a server with too much to do
+    refused: bool = False  # whether the server said that it was too busy
     stall: str = ""  # why the participant makes no progress
     outage_cause: str = ""  # the run stops with this cause if the stall has lasted too long
     stop: tuple[str, str] | None = None  # the run stops now, with this cause and detail

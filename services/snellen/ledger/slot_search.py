@@ -6,6 +6,7 @@ queue. So does the quickest reply: a queue would have delayed that one too.
 
 It goes on in one direction for as long as that pays, then takes a step back, rests, and tries the other. So
 it stays a little above the capacity, where a short queue keeps the server full, and follows it if it changes.
+A server that has no queue turns calls away, and the search then rests just below the load that it refused.
 """
 
 import math
@@ -28,7 +29,9 @@ _AS_QUICK = 1.3  # times the quickest reply so far
 # Replies from a cache or a filter skip the server's queue, so they must not lead to ever more slots.
 _INSTANT_SECONDS_PER_SLOT = 0.001
 _SLOTS_FOR_INSTANT_REPLIES = 32
+_BELOW_REFUSED = 0.97
 _LONGEST_REST = 16  # in rounds, each of which ends a call in every slot
+_LONGEST_REST_SECONDS = 30  # where that is longer, since a refused trial pauses the endpoint
 
 
 @dataclass(slots=True)
@@ -38,6 +41,8 @@ class Trial:
     to_skip: int = 0  # replies that belong to the larger number of slots before
     replies: int = 0
     failures: int = 0
+    refusals: int = 0
+    lowest_refused: int = MOST_SLOTS  # the load
     seconds: float = 0.0
     tokens: float = 0.0
     quickest: float = 0.0  # the seconds of its quickest reply
@@ -75,6 +80,24 @@ class SlotSearch:
         if _FULL * self.slots < load <= self.slots:
             self.trial.failures += 1
 
+    def refused(self, load: int, *, is_certain: bool) -> bool:
+        """Count a call that the server was too busy for. Return whether too many slots can explain that."""
+        if load <= _FULL * self.last_slots:
+            return False
+        if load > self.slots:
+            return True  # it has gone below that since
+        trial = self.trial
+        trial.refusals += 1
+        trial.lowest_refused = min(trial.lowest_refused, load)
+        if is_certain or trial.refusals > max(trial.replies, self.slots / 3):
+            fewer = math.floor(_BELOW_REFUSED * trial.lowest_refused)
+            if self.is_resting:
+                self._move(fewer)
+            else:
+                self._rest(fewer)
+            self.direction = 1
+        return True
+
     def advance(self, timeout: float) -> None:
         """Move to another number of slots, if the trial has seen enough. `timeout` is that of a call."""
         trial = self.trial
@@ -94,7 +117,8 @@ class SlotSearch:
         is_as_quick = trial.quickest <= _AS_QUICK * self.quickest
         is_unslowed = speed >= (_JAMMED if is_as_quick else _UNSLOWED) * self.idle_speed
         if self.is_resting:
-            if rounds < min(2**self.rests / 2, _LONGEST_REST):
+            longest = max(_LONGEST_REST, _LONGEST_REST_SECONDS / max(seconds, 1e-6))
+            if rounds < min(2**self.rests / 2, longest):
                 return
             self.is_resting = False
             self._move(slots * step)

@@ -23,6 +23,7 @@ _PROBE_ATTEMPTS = 3
 _PROBE_SHARED_SECONDS = 2.0
 _LONGEST_WAIT = 900.0
 _UNAVAILABLE_STATUSES = (429, 502, 503, 529)  # by which a server speaks of itself, and not of the request
+_BUSY_STATUSES = (429, 503, 529)
 _STRAIN_CAUSES = ("timeout", "server_error", "broken_connection")
 _MOST_BAD_ITEMS = 64  # in a row, unless the endpoint says that the requests are at fault
 
@@ -67,6 +68,7 @@ class FaultPolicy:
         else:
             await self._try_again(settlement, fault, start)
             settlement.strained = fault.cause in _STRAIN_CAUSES and not settlement.stall
+        settlement.refused = fault.status in _BUSY_STATUSES
         if settlement.result:
             self._run.forget(settlement.claim.id)
         if settlement.stop:
@@ -157,6 +159,9 @@ class FaultPolicy:
         claim.attempts = 0
         claim.timeouts = min(claim.timeouts, 1)
         settlement.pause = min(2.0, self._outage_seconds / 4)
+        if fault.status in _BUSY_STATUSES:
+            # A server that is only full refuses the probe too, so the pauses start short.
+            settlement.pause = min(settlement.pause, max(time.monotonic() - self._run.start, 0.1))
         settlement.stall = self.describe(fault.detail)
         settlement.outage_cause = "endpoint_down"
 
@@ -210,6 +215,8 @@ class FaultPolicy:
         # Waiting in the slot slows only this job, where a pause would hold up all who share the endpoint.
         is_billed = fault.cause in (EMPTY_REPLY, OTHER_MODEL)
         wait = max(5 * step if is_billed else step, fault.retry_after or 0)
+        if fault.status in _BUSY_STATUSES and not self._slots:
+            wait = min(wait, seconds)  # the search for slots must hear of it before it takes more
         await asyncio.sleep(min(wait, self._outage_seconds / 10))
 
     def _is_down(self, fault: Fault) -> bool:

@@ -116,3 +116,48 @@ def test_a_cache_in_front_of_a_small_server_does_not_get_it_flooded(lengths, cac
 
 def test_few_calls_time_out_in_a_small_servers_queue():
     assert serve(100, 2, even, timeout=3.5)[2] <= 5
+
+
+def serve_without_queue(calls, slots, *, pause=1.0):
+    """Return the seconds that calls of a second take, if each one over `slots` gets a 429 and a pause."""
+    search = SlotSearch()
+    ends = []
+    now = pause_end = 0
+    while calls or ends:
+        if calls and now >= pause_end:
+            for load in range(len(ends) + 1, search.slots + 1)[:calls]:
+                if load <= slots:
+                    calls -= 1
+                    heapq.heappush(ends, (now + 1, load))
+                else:
+                    assert search.refused(load, is_certain=True)
+                    pause_end = now + pause
+        if not ends:
+            now = pause_end
+            continue
+        now, load = heapq.heappop(ends)
+        search.replied(load, 1, 600)
+        search.advance(600)
+    return now
+
+
+@pytest.mark.parametrize("slots", [5, 20, 50, 100])
+def test_a_server_that_refuses_in_place_of_queueing_stays_full(slots):
+    assert 3_000 / slots / serve_without_queue(3_000, slots) > 0.75
+    assert 30_000 / slots / serve_without_queue(30_000, slots) > 0.9
+
+
+def test_a_few_refusals_that_may_be_chance_take_no_slots():
+    search = SlotSearch(slots=128, last_slots=32)
+    for load in range(60, 128, 10):
+        search.refused(load, is_certain=False)
+    assert search.slots == 128
+    for load in range(128, 80, -1):
+        search.refused(load, is_certain=False)
+    assert 50 < search.slots < 60
+
+
+def test_refusals_at_a_load_that_has_worked_are_left_to_the_rate_limit():
+    search = SlotSearch(slots=128, last_slots=32)
+    assert not search.refused(3, is_certain=True)
+    assert search.slots == 128
