@@ -221,6 +221,20 @@ def test_latency_gates_only_at_the_references_concurrency(rig, sim, snellen):
     )
 
 
+def test_two_finished_jobs_are_compared_on_cost_too(rig, snellen, tmp_path):
+    cheap, dear = (rig.eval("model-80", "--prices", prices)["job"] for prices in ("1,1", "36,36"))
+    snellen("job", "export", cheap, file := tmp_path / "cheap.jsonl")
+    limit = ["--tolerance", 0.2, "--max-ratio"]
+    for reference in (cheap, file):
+        gate = snellen.json("compare", reference, dear, *limit, "cost=1.5", exits=1)
+        assert gate["ratios"]["cost"]["value"] == approx(36)
+        assert gate["reason"].startswith("Cost per answer")
+    snellen("compare", cheap, dear, *limit, "tokens=1.1")
+    unknown = snellen.json("compare", cheap, dear, *limit, "latency=9", exits=3)
+    assert "explicit concurrency" in unknown["reason"]
+    assert "--max-ratio cannot name 'price'" in snellen.refuses("compare", cheap, dear, *limit, "price=2")
+
+
 def test_tokens_that_the_endpoint_does_not_count_give_no_verdict(rig, sim):
     reference = rig.eval("model-80")["job"]
     sim.script("model-80", lambda exchange: completion(exchange.content, usage=False))

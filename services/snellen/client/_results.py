@@ -60,11 +60,12 @@ class ResultCalls(Calls):
         metric: str = "",
         by: Sequence[str] = (),
         vary: Sequence[str] = (),
+        max_ratios: Mapping[str, float] | None = None,
     ) -> Gate:
         """Run the release gate on two finished jobs. `vary` names the settings that are meant to differ."""
         jobs = _job_field("job", job) | _job_field("against", against)
         request = pb.CompareJobsRequest(
-            tolerance=tolerance, metric=metric, by=_keys(by), vary=_keys(vary), **jobs
+            tolerance=tolerance, metric=metric, by=_keys(by), vary=_keys(vary), max_ratios=max_ratios, **jobs
         )
         return self._call(self._channel.scoring.CompareJobs, request)
 

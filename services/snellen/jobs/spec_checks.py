@@ -7,7 +7,7 @@ from snellen.core.isolation import source_version
 from snellen.core.messages import copy_of, digest, to_dict
 from snellen.jobs.given import CONTROL_SET_PREFIX
 from snellen.methods.protocols import checked_vary
-from snellen.methods.usage import USES
+from snellen.methods.usage import check_ratios
 from snellen.v1 import jobs_pb2 as pb
 from snellen.v1.model_pb2 import Model
 from snellen.worker import models
@@ -88,10 +88,9 @@ def _check_gate(gate: pb.GateSpec, model: Model) -> None:
     check_text("`gate.metric`", gate.metric, limits.ID_CHARS)
     if checked_vary(gate.vary) and not gate.HasField("against"):
         raise InvalidArgument("`gate.vary` goes with `gate.against`, not with a minimum score.")
-    for name, ratio in gate.max_ratios.items():
-        if name not in USES or not gate.HasField("against"):
-            raise InvalidArgument(f"`gate.max_ratios` goes with `gate.against`, and names {', '.join(USES)}.")
-        check_range(f"The {name} in `gate.max_ratios` (1.5 allows half as much again)", ratio, 0.01, 10**6)
+    check_ratios("gate.max_ratios", gate.max_ratios)
+    if gate.max_ratios and not gate.HasField("against"):
+        raise InvalidArgument("`gate.max_ratios` goes with `gate.against`, not with a minimum score.")
     if "latency" in gate.max_ratios and (model.batch or not model.limits.concurrency):
         raise InvalidArgument(
             "Latency depends on the load. To gate on it, ask the model with the reference's "

@@ -2,11 +2,13 @@
 
 import math
 from array import array
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 
 import numpy as np
 
+from snellen.core.checks import check_range
+from snellen.core.errors import InvalidArgument
 from snellen.core.stats.intervals import Metric, t_quantile
 from snellen.v1.results_pb2 import Answer
 
@@ -16,6 +18,13 @@ USES = {
     "tokens": "an endpoint that counts tokens",
     "cost": "prices, and an endpoint that counts tokens",
 }
+
+
+def check_ratios(field: str, ratios: Mapping[str, float]) -> None:
+    for name, ratio in ratios.items():
+        if name not in USES:
+            raise InvalidArgument(f"`{field}` cannot name {name[:80]!r}. It can name: {', '.join(USES)}.")
+        check_range(f"The {name} in `{field}` (1.5 allows half as much again)", ratio, 0.01, 10**6)
 
 
 def use_of(name: str, answers: Sequence[Answer], concurrency: float) -> float | None:

@@ -8,6 +8,7 @@ from snellen.methods import protocols
 from snellen.methods.metrics import metrics_of
 from snellen.methods.outlines import Outline, Totals
 from snellen.methods.tables import scale_of, sums_for
+from snellen.methods.usage import check_ratios
 from snellen.scoring.digests import OUTLINES
 from snellen.scoring.finished_jobs import FinishedJob, side_by_side
 from snellen.scoring.gate import Comparison, withhold
@@ -43,6 +44,11 @@ async def compare(job: FinishedJob, against: FinishedJob, request: CompareJobsRe
                 is_judged_alike = False
             pairs.append((item, before))
         comparison.add_outlines(pairs)
+        if spec.max_ratios:  # which outlines know nothing of
+            item_ids = [item["id"] for item, before in pairs if before]
+            reference = await against.read(item_ids)
+            for item_id, results in (await job.read(item_ids)).items():
+                comparison.add_uses(results, reference[item_id])
 
     unchanged = len(comparison.table.items) - len(changed)
     edited = report.protocol.revision != earlier.protocol.revision
@@ -70,6 +76,7 @@ def _trim(totals: Totals, needed: set[str]) -> None:
 
 def _gate_spec(report: Report, earlier: Report, request: CompareJobsRequest) -> GateSpec:
     check_range("`tolerance` (a share: 0.02 is two points)", request.tolerance, 0, 1)
+    check_ratios("max_ratios", request.max_ratios)
     for each in (report, earlier):
         if each.partial:
             raise FailedPrecondition(
@@ -81,6 +88,7 @@ def _gate_spec(report: Report, earlier: Report, request: CompareJobsRequest) -> 
         raise FailedPrecondition(f"{report.job} has no {name[:80]} to compare. It has: {', '.join(metrics)}.")
     spec = GateSpec(tolerance=request.tolerance, metric=name, metric_spec=metrics[name])
     spec.vary.extend(protocols.checked_vary(request.vary))
+    spec.max_ratios.update(request.max_ratios)
     spec.against.job = earlier.job
     spec.against_model = f"{earlier.model} {earlier.model_version}".strip()
     if report.protocol.HasField("sampling") and earlier.protocol.HasField("sampling"):

@@ -72,6 +72,9 @@ class Comparison:
         if not results or self.metric.method not in results[0].scores:
             return
         self.add_outlines([(outline_of(results), outline_of(reference) if reference else None)])
+        self.add_uses(results, reference)
+
+    def add_uses(self, results: Sequence[ItemResult], reference: Sequence[ItemResult]) -> None:
         for use in self._uses if reference else ():
             use.add([each.answer for each in results], [each.answer for each in reference])
 

@@ -225,6 +225,26 @@ Global___ListItemResultsResponse: _TypeAlias = ListItemResultsResponse  # noqa: 
 class CompareJobsRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class MaxRatiosEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     JOB_FIELD_NUMBER: _builtins.int
     AGAINST_FIELD_NUMBER: _builtins.int
     TOLERANCE_FIELD_NUMBER: _builtins.int
@@ -233,6 +253,7 @@ class CompareJobsRequest(_message.Message):
     JOB_FILE_FIELD_NUMBER: _builtins.int
     AGAINST_FILE_FIELD_NUMBER: _builtins.int
     VARY_FIELD_NUMBER: _builtins.int
+    MAX_RATIOS_FIELD_NUMBER: _builtins.int
     job: _builtins.str
     """The job under test."""
     against: _builtins.str
@@ -251,6 +272,10 @@ class CompareJobsRequest(_message.Message):
     def vary(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """As in GateSpec."""
 
+    @_builtins.property
+    def max_ratios(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """As in GateSpec."""
+
     def __init__(
         self,
         *,
@@ -262,10 +287,11 @@ class CompareJobsRequest(_message.Message):
         job_file: _builtins.bytes = ...,
         against_file: _builtins.bytes = ...,
         vary: _abc.Iterable[_builtins.str] | None = ...,
+        max_ratios: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["against", b"against", "against_file", b"against_file", "by", b"by", "job", b"job", "job_file", b"job_file", "metric", b"metric", "tolerance", b"tolerance", "vary", b"vary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["against", b"against", "against_file", b"against_file", "by", b"by", "job", b"job", "job_file", b"job_file", "max_ratios", b"max_ratios", "metric", b"metric", "tolerance", b"tolerance", "vary", b"vary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

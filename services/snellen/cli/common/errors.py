@@ -52,6 +52,8 @@ _OTHER_FLAGS = {
     "webhook.secret": "--webhook-secret-env",
     "default_judge": "--judge",
     "default_baseline": "--baseline",
+    "max_ratios": "--max-ratio",
+    "gate.max_ratios": "--max-ratio",
     "pool_jobs": "--pool-job",
     "curation.size": "--items",
     "protocol_id": "--protocol",

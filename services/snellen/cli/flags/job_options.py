@@ -57,9 +57,7 @@ class JobOptions(FileOptions):
     min_score: float | None = option(Heading.GATE, "X", "Gate on the score itself, from 0 to 1.")
     metric: str = option(Heading.GATE, "NAME", options.METRIC_HELP, default="")
     vary: list[str] | None = option(Heading.GATE, "SETTING", options.VARY_HELP)
-    max_ratio: list[str] | None = option(
-        Heading.GATE, "USE=X", "Fail if latency, tokens or cost is over X times the reference's: cost=1.5."
-    )
+    max_ratio: list[str] | None = option(Heading.GATE, "USE=X", options.MAX_RATIO_HELP)
     stop_early: bool = switch(Heading.GATE, "Stop once the verdict is sure. In a suite, a failure stops all.")
     min_coverage: float | None = option(Heading.GATE, "X", "The share that must be scored.  [default: 0.98]")
 
@@ -175,19 +173,13 @@ class JobArguments:
             )
         if given.against == "":  # such as an unset shell variable, which must not turn the gate off
             raise InvalidArgument("--against is empty.")
-        try:
-            ratios = {
-                name: float(text) for name, text in options.pairs("--max-ratio", given.max_ratio).items()
-            }
-        except ValueError:
-            raise InvalidArgument("--max-ratio takes a number, as in cost=1.5.") from None
         gate = GateSpec(
             tolerance=given.tolerance or 0,
             min_score=given.min_score,
             metric=given.metric,
             stop_early=given.stop_early,
             vary=given.vary,
-            max_ratios=ratios,
+            max_ratios=options.ratios(given.max_ratio),
         )
         return gate if given.against or gate.ListFields() else None
 

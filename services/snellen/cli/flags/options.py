@@ -28,6 +28,7 @@ DryRun = Annotated[
 
 TOLERANCE_HELP = "The largest drop that passes the gate, as a share: 0.02 is two points."
 VARY_HELP = "A setting, such as temperature, that is meant to differ from the reference's."
+MAX_RATIO_HELP = "Fail if latency, tokens or cost is over X times the reference's: cost=1.5."
 METRIC_HELP = "The gate's metric.  [default: the headline]"
 JUDGE_PROMPT_HELP = (
     "A judge's prompt with {answer} and {rubrics}, or with {answer_a} and {answer_b}. May be given twice."
@@ -88,6 +89,13 @@ def pairs(flag: str, entries: list[str] | None, marks: str = "=") -> dict[str, s
             raise InvalidArgument(f"{flag} takes NAME{marks[0]}VALUE.")
         found[entry[:cut].strip()] = entry[cut + 1 :].strip()
     return found
+
+
+def ratios(entries: list[str] | None) -> dict[str, float]:
+    try:
+        return {name: float(text) for name, text in pairs("--max-ratio", entries).items()}
+    except ValueError:
+        raise InvalidArgument("--max-ratio takes a number, as in cost=1.5.") from None
 
 
 def from_environment(flag: str, variable: str) -> str:

@@ -30,6 +30,7 @@ def compare(
     tolerance: options.Tolerance = 0.0,
     metric: options.GateMetric = "",
     vary: Annotated[list[str] | None, typer.Option(metavar="SETTING", help=options.VARY_HELP)] = None,
+    max_ratio: Annotated[list[str] | None, typer.Option(metavar="USE=X", help=options.MAX_RATIO_HELP)] = None,
     by: options.By = None,
     items: Annotated[
         int | None, options.count("In place of the gate, show N answers, the largest drop first.")
@@ -43,13 +44,16 @@ def compare(
       snellen compare production job-3f9a1c0b7d2e --tolerance 0.02
       snellen compare production.jsonl.gz job-3f9a1c0b7d2e --items 20
     """
-    if items and (tolerance or metric or by):
-        raise InvalidArgument("--items shows no gate, so it takes no --tolerance, --metric or --by.")
+    if items and (tolerance or metric or max_ratio or by):
+        raise InvalidArgument(
+            "--items shows no gate, so it takes no --tolerance, --metric, --max-ratio or --by."
+        )
     client = None if is_file(before) and is_file(after) else connect()  # two files need no server
     if items:
         output.show(_changes(client, before, after, items), json, _change_sections)
         return
     request = CompareJobsRequest(tolerance=tolerance or 0, metric=metric, by=by, vary=vary)
+    request.max_ratios.update(options.ratios(max_ratio))
     try:
         gate = _gate(client, before, after, request)
     except FailedPrecondition as error:
@@ -61,9 +65,9 @@ def compare(
                 f"  snellen eval BENCHMARK --answers {after} --judge ... "
                 f"--against {before} --tolerance {request.tolerance:g}"
             ) from None
-        if by:
+        if by or max_ratio:
             raise FailedPrecondition(
-                f"{error} For --by, do so with `snellen rejudge`, and compare its job."
+                f"{error} For --by or --max-ratio, do so with `snellen rejudge`, and compare its job."
             ) from None
         output.say(str(error))
         gate = _gate_after_judging_again(client, before, after, request)
@@ -93,6 +97,7 @@ def _gate(client: Client | None, before: str, after: str, request: CompareJobsRe
         metric=request.metric,
         by=request.by,
         vary=request.vary,
+        max_ratios=request.max_ratios,
     )
 
 
