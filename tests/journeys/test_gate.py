@@ -188,6 +188,13 @@ def test_a_job_that_never_gets_sure_runs_to_its_end_and_is_ranked(rig, snellen):
     )
 
 
+def test_a_job_that_may_stop_early_still_fills_a_large_server(rig, sim):
+    rig.items(300)
+    score = world.true_scores("model-80", 300)["gated_score"]
+    rig.eval("model-80@300", "--min-score", score, "--stop-early", exits=3)
+    assert sim.traffic("model-80@300").peak > 40
+
+
 def test_exported_jobs_compare_as_the_stored_ones_do(rig, snellen, tmp_path, monkeypatch):
     jobs = [rig.eval(model)["job"] for model in ("model-90", "model-30")]
     files = [tmp_path / "before.jsonl", tmp_path / "after.jsonl.gz"]

@@ -8,6 +8,7 @@ from cachetools import LRUCache
 from snellen.formats.estimates import verdict_agreement
 from snellen.ledger import calls, participants, runs
 from snellen.ledger.records import GROUP_DECIDED, Run, RunState
+from snellen.ledger.slot_search import MOST_SLOTS
 from snellen.methods.results import reference_results_of, results_of
 from snellen.platform.database import to_jsonb
 from snellen.scoring import checks, ranked_jobs, samples, store
@@ -52,16 +53,19 @@ async def step(node: Node, run: Run) -> None:
             async with node.database.transaction() as connection:
                 await runs.end_group(connection, run.group_id, RunState.CANCELLED, GROUP_DECIDED)
         return
-    await runs.set_horizon(node.database, run.id, prefix.length + _lead(prefix.job))
+    await runs.set_horizon(node.database, run.id, prefix.length + _lead(prefix))
     node.broker.send(await runs.endpoint_wakes(node.database, run.id))
     _prefixes[run.id] = prefix
 
 
-def _lead(job: Job) -> int:
-    """Return how many items may be under way beyond the finished prefix."""
-    spec = job.spec
-    concurrency = spec.model.limits.concurrency or spec.judge.limits.concurrency or models.CONCURRENCY
-    return max(4 * concurrency // spec.repeats, 1)
+def _lead(prefix: _Prefix) -> int:
+    """Return how many items may be under way beyond the finished prefix. A stop wastes their calls."""
+    spec = prefix.job.spec
+    if concurrency := spec.model.limits.concurrency or spec.judge.limits.concurrency:
+        answers = 4 * concurrency
+    else:  # the endpoint's capacity is still to be found, so the lead grows with what has been paid for
+        answers = min(max(prefix.length * spec.repeats // 2, 4 * models.CONCURRENCY), 4 * MOST_SLOTS)
+    return max(answers // spec.repeats, 1)
 
 
 async def _can_end(node: Node, prefix: _Prefix) -> bool:
