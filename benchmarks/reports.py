@@ -132,7 +132,7 @@ def reading_seconds(command, home, jobs):
 
 def reading(rig):
     now = reading_seconds(SNELLEN, rig.folder / "now", two_jobs(rig, SNELLEN, rig.folder / "now"))
-    print(f"       CPU seconds: {now}")
+    print("       CPU seconds: " + ", ".join(f"{what} {seconds:.2f}" for what, seconds in now.items()))
     if command := os.environ.get("BEFORE"):
         before = reading_seconds(
             command, rig.folder / "before", two_jobs(rig, command, rig.folder / "before")
@@ -146,7 +146,9 @@ def standing(rig):
 
     def first_job_of(count, closing):
         """A client of a home with so many jobs of one protocol, and one of them."""
-        port, _ = closing.enter_context(servers.up(rig.folder / f"home-{count}"))
+        home = rig.folder / f"home-{count}"
+        port, _ = closing.enter_context(servers.up(home))
+        os.environ["SNELLEN_HOME"] = str(home)  # where the key is found
         client = closing.enter_context(Client(f"127.0.0.1:{port}"))
         name = client.import_benchmark(benchmark).name
         models = [rig.model(f"model-{50 + number % 40}") for number in range(count)]

@@ -2,7 +2,7 @@
 
 The search tries one number of slots at a time, and measures the throughput: calls in flight, times the tokens
 that a call gets through in a second (Little's law). Counting tokens keeps a long reply from looking like a
-queue. So does the quickest reply: a queue would have delayed that one too.
+queue. It also watches the quickest reply, which a queue would have delayed like all the others.
 
 It goes on in one direction for as long as that pays, then takes a step back, rests, and tries the other. So
 it stays a little above the capacity, where a short queue keeps the server full, and follows it if it changes.
@@ -29,7 +29,7 @@ _AS_QUICK = 1.3  # times the quickest reply so far
 # Replies from a cache or a filter skip the server's queue, so they must not lead to ever more slots.
 _INSTANT_SECONDS_PER_SLOT = 0.001
 _SLOTS_FOR_INSTANT_REPLIES = 32
-_BELOW_REFUSED = 0.97
+_BELOW_REFUSED = 0.97  # a load also counts calls that have ended but are not committed, so it is a bit high
 _LONGEST_REST = 16  # in rounds, each of which ends a call in every slot
 _LONGEST_REST_SECONDS = 30  # where that is longer, since a refused trial pauses the endpoint
 
