@@ -76,6 +76,18 @@ def test_a_kept_standing_follows_new_jobs_deleted_jobs_and_the_anchor(rig, clien
     assert standing() == (1, 2, worse)
 
 
+def test_a_kept_standing_of_a_replaced_job_leaves_the_others_as_they_are(rig, client):
+    def standing(job):
+        found = client.get_report(job).standing
+        return found.rank, found.jobs
+
+    replaced, latest, better = (rig.eval(model)["job"] for model in ("model-60", "model-60", "model-90"))
+    for _ in range(2):
+        assert [standing(job) for job in (replaced, latest, better)] == [(2, 3), (2, 2), (1, 2)]
+    client.delete_job(better)
+    assert [standing(job) for job in (replaced, latest)] == [(1, 2), (0, 0)]
+
+
 def test_a_job_comes_as_arrow_tables(rig, client):
     job = rig.eval("model-70", "--repeats", 2, baseline="model-50")["job"]
     items = client.items_table(job)

@@ -152,10 +152,9 @@ async def standing_of(node: Node, job: Job, report: Report) -> report_pb2.Standi
     )
     standings = await asyncio.to_thread(_fit, fitted, anchor)
     # A job with no row on the leaderboard is fitted in addition, which would change the others' standings.
-    if not has_row.extra - {anchor}:
-        kept = dict.fromkeys([job.id, *(each.job.id for each in fitted)])
-        kept |= {job_id: to_dict(standing) for job_id, standing in standings.items()}
-        await SQL["put_standings"].run(node.database, standings=Jsonb(kept), **key)
+    others = [] if has_row.extra - {anchor} else [each.job.id for each in fitted]
+    kept = {each: to_dict(standings[each]) if each in standings else None for each in (job.id, *others)}
+    await SQL["put_standings"].run(node.database, standings=Jsonb(kept), **key)
     return standings.get(job.id)
 
 

@@ -24,7 +24,9 @@ where tenant = %(tenant)s and protocol_id = %(protocol_id)s and jobs_etag = %(jo
 -- name: put_standings
 insert into standings (tenant, protocol_id, jobs_etag, standings)
 values (%(tenant)s, %(protocol_id)s, %(jobs_etag)s, %(standings)s)
-on conflict (tenant, protocol_id) do update set jobs_etag = excluded.jobs_etag, standings = excluded.standings
+on conflict (tenant, protocol_id) do update set jobs_etag = excluded.jobs_etag,
+    standings = case when standings.jobs_etag = excluded.jobs_etag then standings.standings else '{}' end
+                || excluded.standings
 
 -- name: latest_controls
 -- The latest complete report of each control, for each protocol and baseline.
