@@ -66,7 +66,7 @@ test-vllm: install
 chaos: install
 	CHAOS=all $(BIN)/pytest -rP tests/chaos
 
-# Takes about twenty minutes, on a quiet machine. It installs Inspect AI in an environment of its own.
+# Takes about half an hour, on a quiet machine. It installs Inspect AI in an environment of its own.
 bench: install
 	$(BIN)/python -m benchmarks.reports
 	$(BIN)/python -m benchmarks.speed
