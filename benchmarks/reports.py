@@ -102,8 +102,7 @@ def reading_seconds(command, home, jobs):
     with ExitStack() as closing:
         closing.callback(server.stop)
         server.wait_until(lambda: "Snellen is up" in server.log.read_text(), "snellen is up")
-        os.environ["SNELLEN_HOME"] = str(home)
-        client = closing.enter_context(Client(f"127.0.0.1:{grpc}"))
+        client = closing.enter_context(Client(f"127.0.0.1:{grpc}", home=home))
         for job in jobs:
             client.get_report(job)
         postgres = psutil.Process(int(next(home.rglob("postmaster.pid")).read_text().split()[0]))
@@ -148,8 +147,7 @@ def standing(rig):
         """A client of a home with so many jobs of one protocol, and one of them."""
         home = rig.folder / f"home-{count}"
         port, _ = closing.enter_context(servers.up(home))
-        os.environ["SNELLEN_HOME"] = str(home)  # where the key is found
-        client = closing.enter_context(Client(f"127.0.0.1:{port}"))
+        client = closing.enter_context(Client(f"127.0.0.1:{port}", home=home))
         name = client.import_benchmark(benchmark).name
         models = [rig.model(f"model-{50 + number % 40}") for number in range(count)]
         jobs = [
