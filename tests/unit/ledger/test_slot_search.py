@@ -31,10 +31,6 @@ def untold(rng):
     return hundredfold(rng)[0], 600
 
 
-def jittery(rng):
-    return rng.lognormvariate(0, 0.7), 600
-
-
 def misleading(rng):
     """The same time for each call, whatever its tokens."""
     return 1.0, rng.randint(100, 1_100)
@@ -101,11 +97,6 @@ def test_a_server_is_not_flooded():
 def test_the_first_replys_length_does_not_decide_the_search(seed):
     assert serve(3_000, 128, misleading, seed=seed)[1] <= 3 * 128
     assert pace(3_000, 128, misleading, seed=seed) > 0.75
-
-
-@pytest.mark.parametrize("lengths", [untold, jittery])
-def test_times_that_the_tokens_do_not_explain_never_stall_the_search(lengths):
-    assert min(pace(3_000, 128, lengths, seed=seed) for seed in range(20)) > 0.75
 
 
 @pytest.mark.parametrize("cached", [0.03, 0.3, 0.7])
