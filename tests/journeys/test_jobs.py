@@ -26,7 +26,11 @@ def test_a_report_has_exact_scores_and_what_is_needed_to_repeat_it(rig, sim, sne
     assert report["pairwise"]["score"]["value"] == approx(score)
     assert report["pairwise"]["elo"]["value"] == approx(1000 + 400 * math.log10(score / (1 - score)))
     assert sim.traffic("model-80").replies["answer"] == Counter(range(24))
-    assert sim.traffic("judge").replies["pairwise"] == Counter([*range(24)] * 2)
+    games = sim.traffic("judge").replies["pairwise"]
+    for item in range(24):
+        # With equal answers both orders are one request, so the cache may have the second verdict.
+        equal = world.answer("model-80", item) == world.answer("model-70-b", item)
+        assert games[item] in ((1, 2) if equal else (2,))
 
     usage = report["usage"][0]
     assert (usage["role"], usage["requests"], usage["prompt_tokens"]) == ("model", 25, 2500)  # with the probe
