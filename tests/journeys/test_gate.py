@@ -1,4 +1,5 @@
 import json
+import shlex
 from itertools import cycle
 
 from pytest import approx
@@ -211,6 +212,19 @@ def test_exported_jobs_compare_as_the_stored_ones_do(rig, snellen, tmp_path, mon
     assert "should hold 20 answers" in snellen.refuses("compare", *files)
     files[0].write_text("".join(lines).replace('"version":1', '"version":2'))
     assert "Upgrade Snellen" in snellen.refuses("compare", *files)
+
+
+def test_files_that_were_judged_differently_get_a_command_that_runs_the_same_gate(rig, snellen, tmp_path):
+    before, after = tmp_path / "last release.jsonl", tmp_path / "next.jsonl"
+    snellen("job", "export", rig.eval("model-80", "--prices", "1,2", judge="judge-strict")["job"], before)
+    snellen("job", "export", rig.eval("model-80-b", "--prices", "9,18", "--temperature", 0.5)["job"], after)
+    flags = ["--tolerance", 0.5, "--metric", "atomic_accuracy", "--vary", "temperature"]
+
+    advice = snellen.refuses("compare", before, after, *flags, "--max-ratio", "cost=1.5")
+    advised = shlex.split(advice.partition("--judge ...")[2])
+    done = snellen("eval", rig.name, *rig.flags("judge", "judge"), *advised, "--json", exits=1)
+    gate = json.loads(done.out)["gate"]
+    assert (gate["metric"], gate["ratios"]["cost"]["value"]) == ("atomic_accuracy", approx(9))
 
 
 def test_latency_gates_only_at_the_references_concurrency(rig, sim, snellen):

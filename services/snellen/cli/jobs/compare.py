@@ -1,6 +1,7 @@
 """`snellen compare`."""
 
 import asyncio
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -60,10 +61,9 @@ def compare(
         if error.reason != "JUDGED_DIFFERENTLY":
             raise
         if client is None or is_file(after):
+            command = f"snellen eval BENCHMARK --judge ... {_gate_flags(before, after, request)}"
             raise FailedPrecondition(
-                f"{error} That needs the benchmark and the judge:\n"
-                f"  snellen eval BENCHMARK --answers {after} --judge ... "
-                f"--against {before} --tolerance {request.tolerance:g}"
+                f"{error} That needs the benchmark and the judge:\n  {command}"
             ) from None
         if by or max_ratio:
             raise FailedPrecondition(
@@ -73,6 +73,18 @@ def compare(
         gate = _gate_after_judging_again(client, before, after, request)
     output.show(gate, json, gate_sections)
     raise typer.Exit(progress.gate_exit(gate))
+
+
+def _gate_flags(before: str, after: str, request: CompareJobsRequest) -> str:
+    """Return the flags with which `snellen eval` runs the same gate."""
+    flags = ["--answers", after, "--against", before, "--tolerance", f"{request.tolerance:g}"]
+    if request.metric:
+        flags += ["--metric", request.metric]
+    for setting in request.vary:
+        flags += ["--vary", setting]
+    for use, ratio in sorted(request.max_ratios.items()):
+        flags += ["--max-ratio", f"{use}={ratio:g}"]
+    return shlex.join(flags)
 
 
 def _job_or_file(text: str) -> str | Path:
