@@ -44,6 +44,7 @@ import asyncio
 import base64
 import inspect
 import re
+import socket
 import sys
 import threading
 import time
@@ -72,6 +73,7 @@ __all__ = [
 PROMPT_TOKENS, COMPLETION_TOKENS = 100, 20
 _RUBRIC = re.compile(r"^([ME]\d+): (.*)thing-(\d+)-(\d+)", re.MULTILINE)
 _KNOWN = re.compile(r"model-\d+|judge")
+_USED_PORTS = set()
 
 
 @dataclass
@@ -187,6 +189,17 @@ def _play(model, body, seen):
     return "answer", item, world.answer(model, item, seen.samples[item])
 
 
+def _listen(port):
+    """With no port given, takes one that is new: a stack remembers an address's verdicts and capacity."""
+    while True:
+        listener = socket.create_server(("127.0.0.1", port))
+        taken = listener.getsockname()[1]
+        if port or taken not in _USED_PORTS:
+            _USED_PORTS.add(taken)
+            return listener
+        listener.close()
+
+
 class Simulator:
     def __init__(self, latency=0.0, port=0, api_key=None, ssl_context=None):
         self.latency, self.port, self.api_key = latency, port, api_key
@@ -251,8 +264,8 @@ class Simulator:
         # Like vLLM, it gives up a request whose client has gone.
         self._runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)
         await self._runner.setup()
-        self._site = web.TCPSite(
-            self._runner, "127.0.0.1", self.port, backlog=4096, ssl_context=self._ssl_context
+        self._site = web.SockSite(
+            self._runner, _listen(self.port), backlog=4096, ssl_context=self._ssl_context
         )
         await self._site.start()
         self.port = self._runner.addresses[0][1]
