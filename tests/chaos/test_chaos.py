@@ -101,10 +101,36 @@ def restart_postgres(stack, _):
     stack.postgres.start()
 
 
+def postmaster(stack):
+    return int((stack.postgres.folder / "postmaster.pid").read_text().split()[0])
+
+
 def crash_postgres(stack, _):
-    os.kill(int((stack.postgres.folder / "postmaster.pid").read_text().split()[0]), signal.SIGQUIT)
+    os.kill(postmaster(stack), signal.SIGQUIT)
     time.sleep(1)
     stack.postgres.start()
+
+
+def freeze_postgres_past_the_leases(stack, _):
+    """As a stalled disk or network does. The sweeper is in touch again before the workers are."""
+    with psycopg.connect(stack.database_url) as connection:
+        others = connection.execute("select pid from pg_stat_activity where pid <> pg_backend_pid()")
+        postgres = [postmaster(stack), *(pid for (pid,) in others)]
+    workers = [*stack.processes["inference"], *stack.processes["judging"]]
+
+    def signal_postgres(number):
+        for pid in postgres:
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
+
+    signal_postgres(signal.SIGSTOP)
+    for process in workers:
+        process.signal(signal.SIGSTOP)
+    time.sleep(LEASE + 1)
+    signal_postgres(signal.SIGCONT)
+    time.sleep(1.2)
+    for process in workers:
+        process.signal(signal.SIGCONT)
 
 
 def restart_rabbitmq(stack, _):
@@ -157,6 +183,7 @@ FAULTS = {
             freeze_workers_past_their_lease: 2,
             restart_postgres: 0,
             crash_postgres: 0,
+            freeze_postgres_past_the_leases: 0,
             restart_rabbitmq: 0,
             wipe_the_queues: 0,
             double_messages: 0,

@@ -66,20 +66,21 @@ async def _handle(handler: Handler, node: Node, who: Principal, request: Message
     return views.shown_to(who, response) if isinstance(response, Job) else response
 
 
-async def _sweep(node: Node) -> None:
+async def _sweep(node: Node, sweeper: workers.Sweeper) -> None:
     """Free the calls of workers that have died, and stop the runs of a home whose disk is full."""
     async with node.database.connect() as connection:
         if node.host and (why := node.database.why_full()):
             await runs.fail_all(connection, node.host, "disk_full", why)
-        await workers.sweep(connection, node.settings.lease_seconds)
+        await sweeper.sweep(connection)
 
 
 def create(node: Node) -> Service:
+    sweeper = workers.Sweeper(node.settings.lease_seconds)
     return Service(
         {name: partial(_handle, handler) for name, handler in _HANDLERS.items()},
         owners=[Owner(node, store.QUEUE, planner.step)],
         loops=[
-            every(1, "sweep", partial(_sweep, node)),
+            every(workers.SWEEP_SECONDS, "sweep", partial(_sweep, node, sweeper)),
             every(1, "look for notices to send", partial(webhooks.send_due, node)),
         ],
         last_steps=[partial(webhooks.notify_now, node)],

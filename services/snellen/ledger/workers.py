@@ -10,6 +10,7 @@ from snellen.platform.database import Connection, Database, load_queries
 
 log = logging.getLogger(__name__)
 _SQL = load_queries(__file__)
+SWEEP_SECONDS = 1
 
 
 async def renew(
@@ -32,12 +33,30 @@ async def due_work(connection: Connection | Database, host: str, queues: list[st
     return [Wake(row["queue"], row["target"]) for row in rows]
 
 
-async def sweep(connection: Connection, lease_seconds: float) -> None:
-    """Free the calls of the workers whose leases have run out, and delete batches that are a day old."""
-    expired = await _SQL["remove_expired"].run(connection, seconds=lease_seconds)
-    metrics.LEASE_EXPIRIES.inc(expired)
-    orphans = await _SQL["release_orphans"].all(connection, crashes=1)
-    metrics.ORPHANED_CALLS.inc(len(orphans))
-    for run_id, count in Counter(row["run_id"] for row in orphans).items():
-        log.warning("A worker's lease ran out; its %d calls are made again", count, extra={"job": run_id})
-    await _SQL["drop_old_batches"].run(connection)
+class Sweeper:
+    """Frees the calls of lost workers.
+
+    While Postgres is out of reach, nobody can renew a lease. So after a gap between sweeps, the workers get a
+    whole lease to come back in, or the replies that they hold would be dropped and paid for again.
+    """
+
+    def __init__(self, lease_seconds: float) -> None:
+        self._lease_seconds = lease_seconds
+        self._longest_gap = max(lease_seconds / 2, 1.5 * SWEEP_SECONDS)
+        # By Postgres's clock, in seconds since the epoch.
+        self._last_sweep = 0.0
+        self._last_gap_end = 0.0
+
+    async def sweep(self, connection: Connection) -> None:
+        """Free the calls of the workers whose leases have run out, and delete batches that are a day old."""
+        now = (await _SQL["clock"].one(connection))["now"]
+        if now - self._last_sweep > self._longest_gap:
+            self._last_gap_end = now
+        self._last_sweep = now
+        if now - self._last_gap_end >= self._lease_seconds:
+            metrics.LEASE_EXPIRIES.inc(await _SQL["remove_expired"].run(connection, now=now))
+        orphans = await _SQL["release_orphans"].all(connection, crashes=1)
+        metrics.ORPHANED_CALLS.inc(len(orphans))
+        for run_id, count in Counter(row["run_id"] for row in orphans).items():
+            log.warning("A worker's lease ran out; its %d calls are made again", count, extra={"job": run_id})
+        await _SQL["drop_old_batches"].run(connection)

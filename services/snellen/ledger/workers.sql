@@ -8,10 +8,12 @@ set queues = excluded.queues, endpoint_id = excluded.endpoint_id, expire_time = 
 -- name: remove
 delete from workers where id = %(id)s
 
+-- name: clock
+select extract(epoch from clock_timestamp())::float8 as now
+
 -- name: remove_expired
-delete from workers
--- While Postgres was down, nobody could renew.
-where expire_time < now() and now() > pg_postmaster_start_time() + make_interval(secs => %(seconds)s)
+-- The time is given, since Postgres may stall before it runs this.
+delete from workers where expire_time < to_timestamp(%(now)s)
 
 -- name: release_orphans
 update calls set state = 'ready', worker_id = null, crashes = crashes + %(crashes)s

@@ -62,8 +62,9 @@ class Database:
             min_size=2,
             max_size=size,
             timeout=10,
-            # The pool's own backoff grows without bound; giving up lets the next request try afresh.
-            reconnect_timeout=3,
+            # The pool's own backoff grows without bound, and a worker must be back within its lease.
+            reconnect_timeout=1,
+            reconnect_failed=AsyncConnectionPool.check,  # which starts afresh
             open=False,
         )
         # A private Postgres has its socket in its own folder.

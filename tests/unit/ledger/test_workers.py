@@ -1,3 +1,5 @@
+import asyncio
+
 from snellen.ledger import workers
 from snellen.platform.broker import Wake
 from tests.support.ledger import QUEUE, answered, positions
@@ -7,7 +9,7 @@ async def lose(ledger, worker):
     """Let the worker's lease run out, and sweep."""
     await ledger.renew(worker, seconds=-1)
     async with ledger.database.connect() as connection:
-        await workers.sweep(connection, lease_seconds=0)
+        await workers.Sweeper(lease_seconds=0).sweep(connection)
 
 
 async def due(ledger, *queues, host=""):
@@ -25,13 +27,22 @@ async def test_a_lost_workers_calls_go_to_another_and_its_late_replies_are_dropp
     assert (again.crashes, [result.text for result in await ledger.answers(run_id)]) == (1, ["In time."])
 
 
-async def test_no_lease_runs_out_just_after_postgres_has_started(ledger):
+async def test_after_a_gap_between_sweeps_workers_get_a_whole_lease_to_come_back(ledger):
     await ledger.add_run(1)
     await ledger.claim("a")
-    await ledger.renew("a", seconds=-1)
-    async with ledger.database.connect() as connection:
-        await workers.sweep(connection, lease_seconds=86_400)
-    assert await ledger.claim("b") == []
+    sweeper = workers.Sweeper(lease_seconds=0.2)
+
+    async def claims_after_a_sweep():
+        async with ledger.database.connect() as connection:
+            await sweeper.sweep(connection)
+        return len(await ledger.claim("b"))
+
+    assert await claims_after_a_sweep() == 0
+    await ledger.renew("a", seconds=0)
+    await asyncio.sleep(1.6)
+    assert await claims_after_a_sweep() == 0
+    await asyncio.sleep(0.2)
+    assert await claims_after_a_sweep() == 1
 
 
 async def test_calls_that_were_in_flight_at_two_crashes_go_one_at_a_time(ledger):
