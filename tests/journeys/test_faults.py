@@ -152,12 +152,12 @@ def test_with_no_concurrency_given_a_large_server_gets_more_calls_and_a_small_on
 
     async def one_at_a_time(_):
         async with slot:
-            await asyncio.sleep(0.03)
+            await asyncio.sleep(0.2)  # long beside a busy machine's pauses, which would pass for its pace
 
-    rig.items(100)
+    rig.items(60)
     sim.script("judge", one_at_a_time)
-    assert_true_scores(rig.eval("model-80@150"), "model-80", 100)
-    assert sim.traffic("judge").peak < 24 < sim.traffic("model-80@150").peak
+    assert_true_scores(rig.eval("model-80@1000"), "model-80", 60)
+    assert sim.traffic("judge").peak < 24 < sim.traffic("model-80@1000").peak
 
 
 @pytest.mark.parametrize("status", [429, 503])

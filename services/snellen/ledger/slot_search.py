@@ -2,7 +2,7 @@
 
 The search tries one number of slots at a time, and measures the throughput: calls in flight, times the tokens
 that a call gets through in a second (Little's law). Counting tokens keeps a long reply from looking like a
-queue.
+queue. It also watches the quickest reply, which a queue would have delayed like all the others.
 
 It goes on in one direction for as long as that pays, then takes a step back, rests, and tries the other. So
 it stays a little above the capacity, where a short queue keeps the server full, and follows it if it changes.
@@ -24,7 +24,8 @@ _FULL = 0.72  # a call tells about the slots only if it started with more than t
 # Shares of a call's speed at an idle server.
 _UNSLOWED = 0.7
 _QUEUEING = 0.5
-_SAME_TIME = 0.1  # calls this close to those of the last trial are not slowed, whatever their tokens
+_JAMMED = 0.2  # below this, a quick reply can only have gone around the queue
+_AS_QUICK = 1.3  # times the quickest reply so far
 # Replies from a cache or a filter skip the server's queue, so they must not lead to ever more slots.
 _INSTANT_SECONDS_PER_SLOT = 0.001
 _SLOTS_FOR_INSTANT_REPLIES = 32
@@ -44,6 +45,7 @@ class Trial:
     lowest_refused: int = MOST_SLOTS  # the load
     seconds: float = 0.0
     tokens: float = 0.0
+    quickest: float = 0.0  # the seconds of its quickest reply
 
 
 @dataclass(slots=True)
@@ -55,6 +57,7 @@ class SlotSearch:
     last_speed: float = 0.0
     last_seconds: float = 0.0  # of its mean call
     idle_speed: float = 0.0  # in tokens a second, of the first calls
+    quickest: float = 0.0  # the seconds of the quickest reply of any trial
     direction: int = 1  # -1 while fewer slots are tried
     is_resting: bool = False
     rests: int = 0  # less the steps that paid. Each makes the next rest twice as long.
@@ -70,6 +73,7 @@ class SlotSearch:
             self.trial.replies += 1
             self.trial.seconds += seconds
             self.trial.tokens += tokens
+            self.trial.quickest = min(self.trial.quickest or seconds, seconds)
 
     def failed(self, load: int) -> None:
         """Count a call that timed out, or met an error that an overloaded server may give."""
@@ -110,9 +114,8 @@ class SlotSearch:
         seconds = trial.seconds / trial.replies
         # If all the extra calls only queued, they should still not time out.
         step = min(_STEP**self.direction, max(0.9 * timeout / max(seconds, 1e-6), 1))
-        has_doubled = not self.rests and slots >= 2 * self.last_slots
-        takes_as_long = has_doubled and math.isclose(seconds, self.last_seconds, rel_tol=_SAME_TIME)
-        is_unslowed = takes_as_long or speed >= _UNSLOWED * self.idle_speed
+        is_as_quick = trial.quickest <= _AS_QUICK * self.quickest
+        is_unslowed = speed >= (_JAMMED if is_as_quick else _UNSLOWED) * self.idle_speed
         if self.is_resting:
             longest = max(_LONGEST_REST, _LONGEST_REST_SECONDS / max(seconds, 1e-6))
             if rounds < min(2**self.rests / 2, longest):
@@ -138,6 +141,7 @@ class SlotSearch:
         self.last_slots = slots
         self.last_speed = speed
         self.last_seconds = seconds
+        self.quickest = min(self.quickest or trial.quickest, trial.quickest)
 
     def _gain(self, speed: float) -> float:
         """Return how throughput followed the slots since the last trial: 1 in proportion, 0 not at all."""

@@ -31,6 +31,10 @@ def untold(rng):
     return hundredfold(rng)[0], 600
 
 
+def jittery(rng):
+    return rng.lognormvariate(0, 0.7), 600
+
+
 def misleading(rng):
     """The same time for each call, whatever its tokens."""
     return 1.0, rng.randint(100, 1_100)
@@ -99,6 +103,11 @@ def test_the_first_replys_length_does_not_decide_the_search(seed):
     assert pace(3_000, 128, misleading, seed=seed) > 0.75
 
 
+@pytest.mark.parametrize("lengths", [untold, jittery])
+def test_times_that_the_tokens_do_not_explain_never_stall_the_search(lengths):
+    assert min(pace(3_000, 128, lengths, seed=seed) for seed in range(20)) > 0.75
+
+
 @pytest.mark.parametrize("cached", [0.03, 0.3, 0.7])
 @pytest.mark.parametrize("lengths", [even, hundredfold])
 def test_a_cache_in_front_of_a_small_server_does_not_get_it_flooded(lengths, cached):
@@ -109,7 +118,7 @@ def test_few_calls_time_out_in_a_small_servers_queue():
     assert serve(100, 2, even, timeout=3.5)[2] <= 5
 
 
-def serve_without_queue(calls, slots, *, pause=1.0):
+def serve_without_queue(calls, slots):
     """Return the seconds that calls of a second take, if each one over `slots` gets a 429 and a pause."""
     search = SlotSearch()
     ends = []
@@ -122,7 +131,7 @@ def serve_without_queue(calls, slots, *, pause=1.0):
                     heapq.heappush(ends, (now + 1, load))
                 else:
                     assert search.refused(load, is_certain=True)
-                    pause_end = now + pause
+                    pause_end = now + 1
         if not ends:
             now = pause_end
             continue
