@@ -32,7 +32,7 @@ def verdict(tables, after, before, with_overall):
         return Verdict.failed
     if not with_overall:
         return Verdict.inconclusive if Verdict.inconclusive in verdicts else Verdict.passed
-    change = overall.mean_of([each.estimate for each in own], [1] * len(own))
+    change = overall.mean_of([each.estimate for each in own], [1] * len(own), range(len(own)))
     return overall.decide(change, TOLERANCE, gates)
 
 

@@ -5,7 +5,7 @@ from itertools import cycle
 from pytest import approx
 
 from tests.support import world
-from tests.support.simulator import completion
+from tests.support.simulator import completion, error
 from tests.support.world import true_scores
 
 
@@ -63,6 +63,19 @@ def test_an_outage_reads_as_neither_a_pass_nor_a_regression(rig, sim):
     sim.script("judge", lambda x: completion("Hm.") if x.item in (3, 4) else None)
     for model in ("model-100", "model-1"):
         assert "Only 18 of 20" in rig.eval(model, *against, "--fresh-verdicts", exits=3)["gate"]["reason"]
+
+
+def test_a_reference_that_lacks_some_repeats_of_every_item_gives_no_verdict(rig, sim, snellen):
+    def answer_only_once(exchange):
+        if exchange.kind == "answer" and exchange.attempt > 1:
+            return error(400, "Too long.", code="context_length_exceeded")
+        return None
+
+    sim.script("model-80", answer_only_once)
+    reference = rig.eval("model-80", "--repeats", 2, exits=3)["job"]
+    report = rig.eval("model-90", "--against", reference, "--tolerance", 0.5, exits=3)
+    assert report["gate"]["reason"].startswith("Only 20 of 40 answers")
+    snellen("compare", reference, report["job"], "--tolerance", 0.5, exits=3)
 
 
 def test_another_judge_faces_the_references_answers_too(rig, sim, snellen):

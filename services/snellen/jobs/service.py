@@ -158,8 +158,8 @@ async def retry(node: Node, who: Principal, request: pb.RetryJobRequest) -> pb.J
         judges_stages = [each for each in job.stages if each.name in _JUDGES_STAGES]
         redone = sum(each.failed for each in judges_stages)
         widens = request.whole and job.spec.sample > 0
-        if widens and job.state != pb.JOB_STATE_FINISHED:
-            raise FailedPrecondition(f"{job.id} has not finished its sample. Retry it without `whole` first.")
+        if widens:
+            await _check_can_widen(connection, job)
         is_submission = False
         if job.state in (pb.JOB_STATE_FAILED, pb.JOB_STATE_CANCELLED):
             await quotas.book_run(connection, who, redone)
@@ -191,6 +191,18 @@ async def retry(node: Node, who: Principal, request: pb.RetryJobRequest) -> pb.J
         if is_submission:
             await submissions.book(connection, who, benchmark, job_id)
     return await views.started(node, who.tenant, job_id)
+
+
+async def _check_can_widen(connection: Connection, job: pb.Job) -> None:
+    if job.state != pb.JOB_STATE_FINISHED:
+        raise FailedPrecondition(f"{job.id} has not finished its sample. Retry it without `whole` first.")
+    source = job.spec.model.answers.job
+    if source and (await views.get(connection, job.tenant, source)).spec.sample:
+        raise FailedPrecondition(
+            f"{job.id} has the answers of the sample {source}, and cannot ask the model for more. "
+            f"Retry {source} with `whole`, and rejudge the job that this gives.",
+            "PARTIAL_JOB",
+        )
 
 
 async def _counts_again(connection: Connection, stopped: pb.Job) -> bool:

@@ -228,7 +228,8 @@ def _weight(benchmark: pb.SuiteBenchmark) -> float:
 def _least_overall_tolerance(spec: pb.SuiteSpec, drafts: list[Draft]) -> float:
     widths = [draft.survey.forecast.least_tolerance if draft.survey.forecast else 0 for draft in drafts]
     weights = [_weight(each) if each.spec.gate.in_overall else 0 for each in spec.benchmarks]
-    return math.ceil(round(1000 * combined_width(widths, weights), 6)) / 1000
+    revisions = [draft.protocol.revision for draft in drafts]
+    return math.ceil(round(1000 * combined_width(widths, weights, revisions), 6)) / 1000
 
 
 async def _drafts(

@@ -1,7 +1,7 @@
 """A pass over a job's items before it exists: to count its calls, forecast its gate, or refuse it."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean, variance
 
@@ -11,16 +11,15 @@ from snellen.core.calls import ItemInput
 from snellen.core.errors import FailedPrecondition, InvalidArgument, NotFound
 from snellen.core.messages import digest
 from snellen.core.stats import power
-from snellen.core.stats.intervals import Clusters
 from snellen.core.stats.packed import PackedTexts
-from snellen.core.stats.score_table import ScoreTable
 from snellen.core.wording import how_many
 from snellen.jobs.given import Given
 from snellen.jobs.plans import Plan
 from snellen.methods.base import GRADER
+from snellen.methods.outlines import outline_of
 from snellen.methods.protocols import check_unchanged
 from snellen.methods.results import value_of
-from snellen.methods.tables import measures_of, ratio_of
+from snellen.methods.tables import MethodTable
 from snellen.methods.usage import USES, use_of
 from snellen.v1.jobs_pb2 import GateForecast, JobSpec, TokensPerCall
 from snellen.v1.rubrics_pb2 import Benchmark
@@ -91,8 +90,7 @@ async def survey(node: Node, plan: Plan, benchmark: Benchmark, *, sees_scores: b
                 "INPUTS_DIFFER",
             )
         if role == "against":
-            edited = source.summary.protocol.revision not in ("", plan.protocol.revision)
-            check_unchanged(whose, unchanged, missing[role], edited=edited)
+            check_unchanged(whose, source.summary.protocol, plan.protocol, unchanged, missing[role])
             found.tokens = source.summary.tokens if sees_scores else {}
             continue
         if not matched[role]:
@@ -132,8 +130,7 @@ class _Forecaster:
         self._items = 0
         self._answered = 0  # by the reference, if there is one
         self._known_uses: Counter[str] = Counter()  # on how many items the reference's can be compared
-        self._scores = ScoreTable()
-        self._images: list[Hashable] = []  # of each of those items, if they are clustered by them
+        self._scores = MethodTable(self._metric.method, [self._metric])
         self._noises: list[float] = []  # of each item that the reference answered more than once
 
     def add(self, item: ItemInput, answers: Sequence[Given]) -> None:
@@ -146,20 +143,23 @@ class _Forecaster:
             self._known_uses[name] += use is not None
         method = self._metric.method
         results = [each.earlier for each in answers if method in each.earlier.scores]
-        if measures := [each for each in measures_of(method, results) if not each.cause]:
-            self._scores.add(item["item_id"], measures)
-            if self._metric.clustered:
-                self._images.append(tuple(item["images"]) or item["item_id"])
+        if scored := [each for each in results if not each.scores[method].unscored_cause]:
+            outline = outline_of(scored)
+            # An uploaded answer does not say which groups its item is in.
+            outline["domain"] = item["domain"]
+            outline["metadata"] = item.get("metadata", {})
+            outline["images"] = item["images"]
+            self._scores.add_items([outline])
         values = [value_of(self._metric, each.scores[method]) for each in results]
         if len(shares := [value for value in values if value is not None]) > 1:
             self._noises.append(variance(shares) * (1 / len(shares) + 1 / self._spec.repeats))
 
     def _reference(self) -> power.Reference | None:
         """Return what is known of the reference's scores."""
-        terms = self._scores.terms(ratio_of(self._metric))
+        terms = self._scores.terms_of(self._metric)
         if not (counted := int(np.count_nonzero(terms.weights))):
             return None
-        draws = replace(terms, clusters=Clusters(self._images).codes if self._images else None).by_cluster()
+        draws = terms.by_cluster()
         weights = draws.weights[draws.weights > 0]
         values = draws.values()[draws.weights > 0].clip(0, 1)
         cluster_size = counted / len(weights)

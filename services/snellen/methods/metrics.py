@@ -60,7 +60,9 @@ def find_metric(name: str, metrics: Sequence[MetricSpec]) -> MetricSpec:
     if not name or name in usable:
         return usable[name or metrics[0].name]
     if metrics[0].method == scorer.ScorerMethod.name:  # whose names are known only once it has run
-        metric = scorer.named_metric(name)
+        unprefixed = name.removeprefix(f"{metrics[0].method}_")
+        metric = scorer.named_metric(unprefixed if unprefixed in usable else name)
+        metric.name = metric.title = name
         metric.clustered = metrics[0].clustered
         return metric
     raise InvalidArgument(f"This job has no {name[:80]}. `gate.metric` can be: {', '.join(usable)}.")
@@ -76,6 +78,20 @@ def gated_metric(gate: GateSpec) -> MetricSpec:
 def metrics_of(report: Report) -> dict[str, MetricSpec]:
     """Return a report's metrics by name, with its headline first."""
     return {metric.name: metric for section in report.methods for metric in section.metrics}
+
+
+def why_not_gateable(report: Report, metric: MetricSpec) -> str:
+    """Return why a name that a gate was given before a scorer had run is not one score's, or ""."""
+    names = [name for name, each in metrics_of(report).items() if each.amount]
+    scorers_own = f"{scorer.ScorerMethod.name}_{metric.name}"
+    if scorers_own in names:
+        return (
+            f"The scorer also gives a score named {metric.name}. To gate on that one, name {scorers_own}. "
+            "To gate on the other, rename the scorer's."
+        )
+    if report.complete and metric.name not in names:
+        return f"This job has no {metric.name[:80]}. It has: {', '.join(names)}."
+    return ""
 
 
 def headline_of(report: Report) -> MetricSpec:

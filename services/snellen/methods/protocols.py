@@ -115,8 +115,10 @@ def check_alike(before: Sampling, after: Sampling, vary: Collection[str]) -> Non
         raise FailedPrecondition(why, "SETTINGS_DIFFER")
 
 
-def check_unchanged(whose: str, unchanged: int, changed: list[str], *, edited: bool) -> None:
+def check_unchanged(whose: str, earlier: Protocol, now: Protocol, unchanged: int, changed: list[str]) -> None:
     """Raise unless a reference answered every item as it is now, or after an edit at least half of them."""
+    has_lower_limit = bool(earlier.selection) and earlier.item_count < now.item_count
+    edited = earlier.revision not in ("", now.revision) and not has_lower_limit
     if not changed or (edited and unchanged >= len(changed)):
         return
     which = f"{len(changed):,} of the {unchanged + len(changed):,} items, such as {changed[0]!r}"

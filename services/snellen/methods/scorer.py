@@ -20,7 +20,7 @@ from snellen.core.text import storable
 from snellen.methods.answering import ANSWER
 from snellen.methods.base import GRADER, Call, CallKind, ItemPlan, Method, Results, Stage, metric, unscored
 from snellen.methods.columns import columns_of
-from snellen.methods.tables import MethodTable
+from snellen.methods.tables import HAS, MethodTable
 from snellen.v1.jobs_pb2 import JobSpec
 from snellen.v1.report_pb2 import Report
 from snellen.v1.results_pb2 import ItemResult
@@ -36,7 +36,7 @@ _FIRST = "first"  # the value of an answer's first score, whatever its name
 
 def named_metric(name: str) -> MetricSpec:
     """Return the metric of the scores that the function gives under this name."""
-    made = metric(name, name, Ratio(f"sum {name}", f"has {name}"), prominent=True, weighted_by_answer=True)
+    made = metric(name, name, Ratio(f"sum {name}", HAS + name), prominent=True)
     made.method = ScorerMethod.name
     return made
 
@@ -165,24 +165,24 @@ class ScorerMethod(Method):
         (first_name, first), *_ = scores = scored.data["scores"]
         values = {_FIRST: first, f"leads {first_name}": 1}
         for name, value in scores:
-            values |= {f"sum {name}": value, f"has {name}": 1}
+            values |= {f"sum {name}": value, HAS + name: 1}
         return Measure(values, basis=item["columns"])
 
     def summarize(self, report: Report, section: MethodReport, table: MethodTable) -> None:
         function = _name_of(report.spec.scorer)
         section.title = f"Scores by {Path(_VERSION.sub('', report.spec.scorer)).name}"
-        names = sorted(name.removeprefix("has ") for name in table.columns if name.startswith("has "))
+        names = sorted(name.removeprefix(HAS) for name in table.columns if name.startswith(HAS))
         leading = [name for name in names if table.total(f"leads {name}")]
-        headline = section.metrics[0]
-        headline.name = headline.title = leading[0] if len(leading) == 1 else function
+        first_score = next(each for each in section.metrics if not each.HasField("aggregate"))
+        first_score.name = first_score.title = leading[0] if len(leading) == 1 else function
         if len(leading) > 1:
             section.lines.append(
                 f"{function} is the mean of each answer's first score: {', '.join(leading)}."
             )
         for name in names:
-            if name != headline.name:
+            if name != first_score.name:
                 section.metrics.append(named_metric(name))
-            if (count := round(table.total(f"has {name}"))) < table.scored:
+            if (count := round(table.total(HAS + name))) < table.scored:
                 section.lines.append(f"Only {count:,} answers have a score for {name}.")
 
     def explain(self, result: ItemResult) -> Explanation:

@@ -28,14 +28,20 @@ def add_scores(report: Report, metrics: Sequence[MetricSpec], tables: Iterable[M
         for metric in section.metrics:
             metric.method = method.name
             metric.clustered = planned[0].clustered
-            if metric.name in taken - {each.name for each in planned}:  # a scorer's name for it is in use
-                metric.name = f"{method.name}_{metric.name}"
+            if metric.name in taken and _identity(metric) not in map(_identity, planned):
+                metric.name = metric.title = (
+                    f"{method.name}_{metric.name}"  # a scorer's name for it is in use
+                )
         for name, score in table.scores(section.metrics).items():
             report.scores[name].CopyFrom(score)
         if documented := DOCUMENTED.get(method.name):
             documented.fill(getattr(report, method.name), section, report.scores)
             documented.describe(report, section)
     report.headline = report.methods[0].metrics[0].name if report.methods else ""
+
+
+def _identity(metric: MetricSpec) -> tuple[str, str, str]:
+    return metric.name, metric.amount, metric.aggregate.name
 
 
 def _add_section(

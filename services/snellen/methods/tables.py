@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from snellen.core.stats import aggregates, gate, intervals
 from snellen.core.stats.intervals import Floats, Ints
@@ -20,11 +21,14 @@ from snellen.v1.scores_pb2 import MetricSpec
 DOMAIN = "domain"
 # A method whose answers can be yes or no counts these, for F1.
 F1 = Ratio("twice_true_yes", "said_or_known_yes")
+# Starts the weight of a score that an answer may lack, as one that a scorer returns only for some does.
+HAS = "has "
 _IMAGES = ("\0images",)  # in place of columns, for the items that share their images
 _POINTS_PER_TASK = 100
 _MOST_VALUES = 256  # that differ in name, since each takes a column
 _GROUPED = (kinds.AGGREGATE_KIND_ALL_RIGHT, kinds.AGGREGATE_KIND_ANY_RIGHT)
 Columns = tuple[str, ...]
+Rows = NDArray[np.bool_]
 
 
 def ratio_of(metric: MetricSpec) -> Ratio:
@@ -118,6 +122,14 @@ class MethodTable(ScoreTable):
         groups = self._groups[columns].unpack().astype(np.intp)
         return np.where(groups > 0, groups + len(alone), alone)
 
+    def in_whole_groups(self, rows: Rows, metric: MetricSpec) -> Rows:
+        """Return these rows, less those that the metric scores as one group with any other row."""
+        for part in _parts([metric]):
+            if part.kind in _GROUPED:
+                groups = self._together(tuple(part.group_by))
+                rows = rows & ~np.isin(groups, groups[~rows])
+        return rows
+
     def score(self, metric: MetricSpec) -> Metric | None:
         """Return the metric with its interval, or None if it has nothing to count."""
         terms = self.terms_of(metric)
@@ -145,10 +157,21 @@ def scale_of(metric: MetricSpec, terms: Terms) -> int:
     return _POINTS_PER_TASK * round(terms.weights.sum()) if metric.parts else 1
 
 
-def paired_terms(after: MethodTable, before: MethodTable, metric: MetricSpec) -> tuple[Terms, Terms]:
-    """Return the terms of two tables of the same items. A task's weight goes to what both scored."""
-    both = after.terms_of(metric).scored * before.terms_of(metric).scored if metric.clustered else None
-    return after.terms_of(metric, both), before.terms_of(metric, both)
+def paired_terms(
+    table: MethodTable, reference: MethodTable, metric: MetricSpec, rows: Rows | None = None
+) -> tuple[Terms, Terms]:
+    """Return the terms of two tables of the same items, on those of the `rows` that the metric compares."""
+    # A task's weight goes to what both scored.
+    both = table.terms_of(metric).scored * reference.terms_of(metric).scored if metric.clustered else None
+    after = table.terms_of(metric, both)
+    before = reference.terms_of(metric, both)
+    rows = np.ones(len(table.items), bool) if rows is None else table.in_whole_groups(rows, metric)
+    if metric.weight.startswith(HAS):
+        lacks_it_in_both = (after.scored * before.scored > 0) & (after.weights + before.weights == 0)
+        rows = rows & ~lacks_it_in_both
+        # Or a model could hide its worst answers by giving ones that get no such score.
+        after = replace(after, scored=after.scored * np.isclose(after.weights, before.weights))
+    return after.take(rows), before.take(rows)
 
 
 def _groupings(metric: MetricSpec) -> list[Columns]:

@@ -91,8 +91,9 @@ def _overall_gate(suite: Suite, reports: Mapping[str, Report]) -> OverallGate:
     if len(measured) < len(members):
         return made
     scores = [_share(each.scores[each.gate.metric], each.gate.scale or 1) for each in measured]
-    score = overall.mean_of(scores, weights)
-    change = overall.mean_of([_share(each.gate.estimate) for each in measured], weights)
+    revisions = [each.protocol.revision for each in measured]
+    score = overall.mean_of(scores, weights, revisions)
+    change = overall.mean_of([_share(each.gate.estimate) for each in measured], weights, revisions)
     gates = members[0].job.spec.gate.gate_count
     verdict = overall.decide(change, tolerance, gates)
     made.MergeFrom(OverallGate(score=metric_message(score), change=metric_message(change)))

@@ -1,11 +1,12 @@
 """What a suite's report says, as plain text and tables. The terminal, Markdown and HTML all show these."""
 
-from snellen.methods.metrics import headline_of, metrics_of
+from snellen.methods.metrics import metrics_of
 from snellen.reports.layout import Section, with_interval
 from snellen.reports.sections import cautions, gate_sections, verdict_of
 from snellen.reports.suite_verdicts import is_left_open
 from snellen.v1 import report_pb2
 from snellen.v1.report_pb2 import Gate, Report
+from snellen.v1.scores_pb2 import MetricSpec
 from snellen.v1.suites_pb2 import SuiteReport
 
 _WORDS = ("Benchmark", "Verdict", "Metric")
@@ -78,7 +79,7 @@ def suite_cautions(suite: SuiteReport) -> list[str]:
 
 def _cells(report: Report) -> list[str]:
     gate = report.gate
-    metric = metrics_of(report).get(gate.metric) or headline_of(report)
+    metric = metrics_of(report).get(gate.metric or report.headline) or MetricSpec(title=gate.metric)
     change = with_interval(gate.estimate, "+.1%") if gate.against and gate.HasField("estimate") else "-"
     asked = report.spec.gate
     limits = []

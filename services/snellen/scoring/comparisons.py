@@ -51,8 +51,7 @@ async def compare(job: FinishedJob, against: FinishedJob, request: CompareJobsRe
                 comparison.add_uses(results, reference[item_id])
 
     unchanged = len(comparison.table.items) - len(changed)
-    edited = report.protocol.revision != earlier.protocol.revision
-    protocols.check_unchanged(earlier.job, unchanged, sorted(changed), edited=edited)
+    protocols.check_unchanged(earlier.job, earlier.protocol, report.protocol, unchanged, sorted(changed))
     if not is_judged_alike:
         raise FailedPrecondition(
             f"{earlier.job} had another judge, judge's prompt, baseline, scorer, rubrics, known answers or "

@@ -106,19 +106,19 @@ class Comparison:
         """Judge the change from the reference, or else the score against its minimum."""
         if of_change:
             unchanged = np.array(self._is_unchanged, bool)
-            paired = paired_terms(self.table, self._reference_table, self.metric)
-            after, before = (terms.take(unchanged) for terms in paired)
+            after, before = paired_terms(self.table, self._reference_table, self.metric, unchanged)
         else:
             after, before = self.table.terms_of(self.metric), None
         threshold = -self._spec.tolerance if of_change else self._spec.min_score
         decide = partial(gate.decide_sequentially, population=population) if population else gate.decide
         decision = decide(after, before, threshold, min_coverage=min_coverage, gates=self._gates)
         # An item counts as scored if any of its repeats is, which could hide an outage.
-        answers = self.table.scored + self.table.unscored
-        if not decision.covered or self.table.scored >= min_coverage * answers - _ROUNDING_ERROR:
-            return decision
-        undecided = replace(decision, verdict=gate.Verdict.inconclusive, items_needed=None)
-        return replace(undecided, covered=False, scored=self.table.scored, drawn=answers)
+        for table in (self.table, self._reference_table) if of_change else (self.table,):
+            answers = table.scored + table.unscored
+            if decision.covered and table.scored < min_coverage * answers - _ROUNDING_ERROR:
+                undecided = replace(decision, verdict=gate.Verdict.inconclusive, items_needed=None)
+                return replace(undecided, covered=False, scored=table.scored, drawn=answers)
+        return decision
 
     def message(
         self, min_coverage: float, population: int | None, sampling: Sampling | None, unasked: float = 0
@@ -191,7 +191,7 @@ class Comparison:
                 items=decision.items,
                 items_needed=decision.items_needed,
                 sequential=decision.sequential,
-                lacks_coverage=not decision.covered,
+                lacks_coverage=not (decision.covered and decision.estimate),
             )
         )
         if decision.estimate:

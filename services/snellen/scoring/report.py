@@ -12,7 +12,7 @@ from snellen.ledger.records import Participant
 from snellen.methods import protocols
 from snellen.methods.alerts import AlertSummary
 from snellen.methods.answering import ANSWER, BASELINE_ANSWER
-from snellen.methods.metrics import metrics_for, section_of
+from snellen.methods.metrics import metrics_for, section_of, why_not_gateable
 from snellen.methods.outlines import outline_of
 from snellen.methods.overrides import overridden_in
 from snellen.methods.plans import plan_for
@@ -183,7 +183,8 @@ class JobSummary:
         if isinstance(table, SampledTable):  # which may lack a task that its score counts
             report.gate.scale = scale_of(gated, table.whole.terms_of(gated))
         of_reference = self._replies["against"].unmeasured("reference", spec.min_coverage)
-        for reason in [*of_reference, *report.incomplete_reasons]:
+        misnamed = why_not_gateable(report, comparison.metric)
+        for reason in filter(None, [misnamed, *of_reference, *report.incomplete_reasons]):
             withhold(report.gate, reason)
 
 

@@ -162,9 +162,8 @@ def finish(client: Client, job: Job, *, json: bool, detach: bool = False) -> NoR
         say(f"To go on to all the items: snellen job retry {report.job} --whole")
     if not report.complete:
         if report.coverage < report.spec.min_coverage:
-            say(
-                f"Only {report.coverage:.1%} was scored. To redo the rest: snellen job retry {report.job}",
-                "yellow",
-            )
+            is_edited = any("scorer_changed" in section.unscored_causes for section in report.methods)
+            command = f"snellen {'rejudge' if is_edited else 'job retry'} {report.job}"
+            say(f"Only {report.coverage:.1%} was scored. To redo the rest: {command}", "yellow")
         code = code or Exit.INCONCLUSIVE
     raise typer.Exit(code)

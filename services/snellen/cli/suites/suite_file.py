@@ -74,8 +74,11 @@ class SuiteFile:
                     f"{self.path} has no benchmark {name!r}. It has: {', '.join(self.benchmarks)}."
                 )
         self.benchmarks = {name: each for name, each in self.benchmarks.items() if name in names}
-        if not any(each.given.against for each in self.benchmarks.values()):
+        if not any(
+            each.given.against and self.weights.get(name, 1) for name, each in self.benchmarks.items()
+        ):
             self.overall_tolerance = None
+            self.weights = {}
 
     def override(self, given: JobOptions) -> None:
         """Put the command's own options before the file's keys."""

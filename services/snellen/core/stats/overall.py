@@ -1,10 +1,11 @@
-"""A suite's overall gate: the weighted mean of several benchmarks' independent estimates.
+"""A suite's overall gate: the weighted mean of several benchmarks' estimates.
 
 The mean's variance is the weighted sum of theirs. Each side of its interval is built from the same side of
 each benchmark's (Zou and Donner's recovery of variance estimates), so skew and clusters carry over.
 """
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from statistics import NormalDist
 
@@ -12,15 +13,21 @@ from snellen.core.stats.gate import Verdict
 from snellen.core.stats.intervals import TAIL, Metric, Z
 
 
-def combined_width(widths: Sequence[float], weights: Sequence[float]) -> float:
-    """Return how far the weighted mean may be off, if each of its terms may be off by that much."""
-    return math.hypot(*(width * weight for width, weight in zip(widths, weights, strict=True))) / sum(weights)
+def combined_width(widths: Sequence[float], weights: Sequence[float], revisions: Sequence[object]) -> float:
+    """Return how far the weighted mean may be off, if each of its terms may be off by that much.
+
+    Terms from one revision rest on the same items, so their errors may all go the same way.
+    """
+    by_revision: dict[object, float] = defaultdict(float)
+    for width, weight, revision in zip(widths, weights, revisions, strict=True):
+        by_revision[revision] += width * weight
+    return math.hypot(*by_revision.values()) / sum(weights)
 
 
-def mean_of(estimates: Sequence[Metric], weights: Sequence[float]) -> Metric:
+def mean_of(estimates: Sequence[Metric], weights: Sequence[float], revisions: Sequence[object]) -> Metric:
     value = sum(each.value * weight for each, weight in zip(estimates, weights, strict=True)) / sum(weights)
-    below = combined_width([each.value - each.low for each in estimates], weights)
-    above = combined_width([each.high - each.value for each in estimates], weights)
+    below = combined_width([each.value - each.low for each in estimates], weights, revisions)
+    above = combined_width([each.high - each.value for each in estimates], weights, revisions)
     return Metric(value, value - below, value + above)
 
 

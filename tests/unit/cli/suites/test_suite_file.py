@@ -200,6 +200,13 @@ def test_a_scorers_file_is_beside_the_suite_and_an_installed_one_keeps_its_name(
     ]
 
 
+def test_a_part_of_a_suite_that_weighs_nothing_has_no_overall_gate(read):
+    benchmarks = '[benchmarks.a]\nagainst = "x"\n[benchmarks.b]\nagainst = "y"\nweight = 0\n'
+    suite = read("overall_tolerance = 0.02\n" + ROLES + benchmarks)
+    suite.keep_only(["b"])
+    assert (suite.overall_tolerance, suite.weights, suite.benchmarks["b"].given.tolerance) == (None, {}, 0.02)
+
+
 def test_the_overall_tolerance_is_each_references_own_too_and_saving_takes_out_every_gate(read):
     text = "overall_tolerance = 0.02\nmin_coverage = 0.9\n" + ROLES
     suite = read(text + '[benchmarks.a]\nagainst = "x"\nweight = 2\nvary = "temperature"\n[benchmarks.b]\n')

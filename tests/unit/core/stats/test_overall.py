@@ -29,7 +29,9 @@ def verdicts(items, weights, disagreement, drops, tolerance):
             change = rng.choice([-1, 0, 1], count, p=chances)
             after, before = terms(change >= 0), terms(change <= 0)
             own.append(gate.decide(after, before, -tolerance, min_coverage=1, gates=gates))
-        verdict = overall.decide(overall.mean_of([each.estimate for each in own], weights), tolerance, gates)
+        verdict = overall.decide(
+            overall.mean_of([each.estimate for each in own], weights, range(len(own))), tolerance, gates
+        )
         found[Verdict.failed if any(each.verdict == Verdict.failed for each in own) else verdict] += 1 / RUNS
     return found
 
@@ -49,8 +51,13 @@ def test_an_unchanged_model_fails_as_seldom_even_with_no_tolerance(items, weight
     assert verdicts(items, weights, disagreement, [0] * len(items), 0)[Verdict.failed] <= 0.05
 
 
+def test_one_benchmark_listed_twice_is_no_more_evidence():
+    once = overall.mean_of([Metric(0.1, 0.04, 0.16)] * 2, [2, 1], "aa")
+    assert (once.low, once.high) == pytest.approx((0.04, 0.16))
+
+
 def test_the_means_variance_is_the_weighted_sum_of_the_benchmarks():
-    mean = overall.mean_of([Metric(0.1, 0.04, 0.16), Metric(0.4, 0.24, 0.56)], [2, 1])
+    mean = overall.mean_of([Metric(0.1, 0.04, 0.16), Metric(0.4, 0.24, 0.56)], [2, 1], "ab")
     half_width = (4 * 0.06**2 + 0.16**2) ** 0.5 / 3
     assert (mean.value, mean.low, mean.high) == pytest.approx((0.2, 0.2 - half_width, 0.2 + half_width))
 
