@@ -212,6 +212,14 @@ def test_a_short_outage_costs_no_item_and_the_job_says_why_it_waits(rig, sim, cl
     )
 
 
+@pytest.mark.parametrize("status", [429, 503])
+def test_a_judge_waits_while_the_model_fills_their_server(rig, sim, status):
+    model = sim.traffic("model-80@1500")
+    sim.script("judge", lambda _: error(status) if 0 < model.answered("answer") < 8 else None)
+    rig.items(8)
+    assert_true_scores(rig.eval("model-80@1500", "--concurrency", 1), "model-80", 8)
+
+
 def test_a_wrong_key_stops_at_the_probe_and_can_be_replaced(rig, sim, snellen, monkeypatch):
     sim.script(
         "model-80",

@@ -111,10 +111,15 @@ async def _reason_to_stop(
 ) -> tuple[str, str] | None:
     """Return the cause and detail with which one participant's settlements stop its run, if they do."""
     for each in group:
-        if each.stop:
-            return each.stop
-        if each.outage_cause and participant["stall_seconds"] >= outage_seconds:
-            return each.outage_cause, f"No progress for {participant['stall_seconds']:.0f} s. {each.stall}"
+        if not (each.stop or (each.outage_cause and participant["stall_seconds"] >= outage_seconds)):
+            continue
+        is_busy = each.outage_cause and each.refused
+        if is_busy and await _SQL["keeps_server_busy"].first(
+            connection, id=participant["id"], seconds=outage_seconds
+        ):
+            continue
+        stalled = f"No progress for {participant['stall_seconds']:.0f} s. {each.stall}"
+        return each.stop or (each.outage_cause, stalled)
     if participant["max_cost"] is None or not participant["open"]:
         return None
     if participant["priced"] and any(each.usage.replies_without_usage for each in group):

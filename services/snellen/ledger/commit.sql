@@ -65,3 +65,12 @@ where p.id = any(%(ids)s::bigint[]) and p.id = u.id and r.id = p.run_id
 returning p.id, p.run_id, p.role, p.stall_detail, p.model ? 'prices' as priced, r.owner, r.horizon, r.max_cost,
           coalesce(extract(epoch from now() - p.stall_time)::float8, 0) as stall_seconds,
           (select sum(s.total - s.done - s.failed) from stages s where s.run_id = r.id)::int as open
+
+-- name: keeps_server_busy
+-- Another of the run's models that is being answered at the same address. Its turn will end.
+select other.id from participants p join participants other on other.run_id = p.run_id and other.id <> p.id
+where p.id = %(id)s and other.model ->> 'url' = p.model ->> 'url'
+      and coalesce(other.stall_time, now()) > now() - make_interval(secs => %(seconds)s)
+      and exists (select from calls c
+                  where c.endpoint_id = other.endpoint_id and c.participant_id = other.id and c.state = 'leased')
+limit 1

@@ -48,4 +48,6 @@ async def of_run(connection: Connection | Database, run_id: str) -> dict[str, Pa
 
 async def with_tenant(database: Database, participant_id: int) -> tuple[Participant, str]:
     row = await _SQL["with_tenant"].one(database, id=participant_id)
-    return _participant(row), row["tenant"]
+    participant = _participant(row)
+    participant.longest_answer = int(row["longest_answer"] or 0)
+    return participant, row["tenant"]

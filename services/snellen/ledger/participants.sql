@@ -7,7 +7,13 @@ values (%(run_id)s, %(role)s, %(endpoint_id)s, %(queue)s, %(model)s, %(options)s
 select * from participants where run_id = %(run_id)s order by id
 
 -- name: with_tenant
-select p.*, r.tenant from participants p join runs r on r.id = p.run_id where p.id = %(id)s
+select p.*, r.tenant, (
+    select max((x.data #>> '{reply,usage,tokens}')::float8)
+    from calls c, lateral (select data from results where call_id = c.id and outcome = 'answered' limit 1) as x
+    where p.replies > 1 and p.role <> 'judge'  -- or there is nothing to look for
+          and c.run_id = p.run_id and c.participant_id = p.id and c.kind = 'answer' and c.state = 'done'
+) as longest_answer
+from participants p join runs r on r.id = p.run_id where p.id = %(id)s
 
 -- name: update
 with needed as (

@@ -50,6 +50,7 @@ class Participant:
     probed: bool = False  # whether the run starts by probing its endpoint
     adaptations: list[str] = field(default_factory=list)  # what its endpoint was found to need
     usage: Usage = field(default_factory=Usage)
+    longest_answer: int = 0  # in tokens, of those that ended by themselves. Only a worker reads it.
 
 
 @dataclass(slots=True)

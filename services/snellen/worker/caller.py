@@ -52,7 +52,7 @@ class Caller:
         self._answering = AnsweringModel(backend.model, self.participant.adaptations)
         self._pictures = pictures
         self._last_reply = (0.0, 0.0)  # when the latest request that has a reply was sent, and answered
-        self._longest_reply = 0  # in tokens, of those that ended by themselves
+        self._longest_reply = participant.longest_answer
 
     def cache_key(self, claim: Claim, prompt: Prompt) -> str | None:
         """Return a verdict's key in the cache. Answers have none, since the model behind a name changes."""
@@ -85,6 +85,10 @@ class Caller:
                 settlement.result = Result(Outcome.EMPTY, data={"warnings": []})
             elif fault.cause == "timeout" and self._was_queued(start):
                 settlement.strained = settlement.throttled = True  # so it goes again, among fewer calls
+            elif self._was_unexplained(claim, fault, start) and await self.faults.may_have_hung(
+                settlement, fault
+            ):
+                settlement.strained = True
             elif self._will_bound(claim, fault):
                 settlement.strained = fault.cause == "timeout"
             else:
@@ -189,6 +193,11 @@ class Caller:
         """
         sent, answered = self._last_reply
         return sent <= start < answered and answered - sent > (time.monotonic() - start) / 2
+
+    def _was_unexplained(self, claim: Claim, fault: Fault, start: float) -> bool:
+        """Say whether a call with no token limit has timed out, and no later request has been answered."""
+        is_first_timeout = fault.cause == "timeout" and not claim.timeouts and claim.kind != Kind.PROBE
+        return is_first_timeout and self._last_reply[0] <= start
 
     def _will_bound(self, claim: Claim, fault: Fault) -> bool:
         """Count a reply that would not end, and say whether it was the call's first, which is no failure."""

@@ -75,6 +75,18 @@ class FaultPolicy:
             self._run.unexplained.clear()
             self._throttled_since = None
 
+    async def may_have_hung(self, settlement: Settlement, fault: Fault) -> bool:
+        """Say whether a timeout may be the server's, so that a token limit would cut off a good reply.
+
+        It is the call's own once the probe has passed both before and after one.
+        """
+        probe_fault = await self._probe_fault()
+        if probe_fault and probe_fault.will_pass:
+            self._wait_for_endpoint(settlement, fault)
+            return True
+        settlement.claim.attempts += 1
+        return settlement.claim.attempts == 1
+
     def settle_batched(self, settlement: Settlement, fault: Fault, adaptations: Set[str]) -> None:
         """Fill in the settlement of a call whose line of a batch has failed."""
         claim = settlement.claim
@@ -146,6 +158,7 @@ class FaultPolicy:
             settlement.stop = fault.cause, f"{why} It asks for a wait of {seconds:,.0f} s."
         elif waited > patience and (is_quota or await self._probe_fault()):
             settlement.stop = fault.cause, f"No progress for {waited:.0f} s. {why}"
+            settlement.outage_cause = "" if is_quota else fault.cause
         elif waited > patience:
             await self._try_again(settlement, fault, start)
         else:
@@ -157,7 +170,7 @@ class FaultPolicy:
         """Pause an endpoint that fails the probe too. The ledger stops the job if that lasts."""
         claim = settlement.claim
         claim.attempts = 0
-        claim.timeouts = min(claim.timeouts, 1)
+        claim.timeouts = 0
         settlement.pause = min(2.0, self._outage_seconds / 4)
         if fault.status in _BUSY_STATUSES:
             # A server that is only full refuses the probe too, so the pauses start short.

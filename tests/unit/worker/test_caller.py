@@ -171,7 +171,7 @@ async def test_a_looping_answer_gets_a_lower_limit_until_it_ends():
         return replace(FINE, outcome=Outcome.CUT_OFF) if prompt.max_tokens == 2_048 else TIMEOUT
 
     result = (await Job(loops).run(1)).results[0]
-    assert (limits[:3], limits[-1]) == ([None, 8_192, 4_096], 2_048)
+    assert (limits[:4], limits[-1]) == ([None, None, 8_192, 4_096], 2_048)
     assert (result.outcome, result.data["reply"]["token_limit"]) == (Outcome.CUT_OFF, 2_048)
 
 
@@ -179,7 +179,7 @@ async def test_a_call_that_timed_out_in_a_queue_gets_no_token_limit_and_uses_no_
     job = Job(None)
 
     async def complete(prompt):
-        await asyncio.sleep(int(prompt.text))
+        await asyncio.sleep(int(prompt.text) if prompt.text.isdigit() else 0)
         if prompt.text == "9":
             raise TIMEOUT
         return FINE
@@ -188,7 +188,24 @@ async def test_a_call_that_timed_out_in_a_queue_gets_no_token_limit_and_uses_no_
     for ahead, was_queued in [("8", True), ("1", False)]:
         calls = [job.caller.call(claim(0, "answer"), Prompt(seconds)) for seconds in (ahead, "9")]
         _, late = await asyncio.gather(*calls)
-        assert (late.throttled, late.claim.timeouts, late.claim.attempts) == (was_queued, not was_queued, 0)
+        assert (late.throttled, late.claim.timeouts, late.claim.attempts) == (was_queued, 0, not was_queued)
+
+
+@pytest.mark.parametrize("seconds", [5, 15, 25, 50])
+async def test_replies_get_no_token_limit_because_the_server_hung(seconds):
+    job = Job(None)
+    end = time.monotonic() + seconds
+
+    async def complete(prompt):
+        if time.monotonic() < end and (prompt.text or job.backend.asked):
+            job.backend.asked["any"] += 1
+            await asyncio.sleep(9)
+            raise TIMEOUT
+        return replace(FINE, text=f"limit {prompt.max_tokens or 0}")
+
+    job.backend.complete = complete
+    await job.run(8)
+    assert [result.text for result in job.results.values()] == ["limit 0"] * 8
 
 
 async def test_a_limit_that_the_user_gave_is_not_lowered_after_a_timeout():

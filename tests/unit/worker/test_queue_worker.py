@@ -6,11 +6,13 @@ from collections import Counter
 
 import pytest
 
-from snellen.ledger import runs
+from snellen.core.calls import Result
+from snellen.core.chat import Outcome
+from snellen.ledger import participants, runs
 from snellen.ledger.records import RunState
 from snellen.worker import endpoint_worker
 from snellen.worker.queue_worker import CRASHES, QueueWorker
-from tests.support.ledger import QUEUE, Ledger, eventually
+from tests.support.ledger import QUEUE, Ledger, answered, eventually
 from tests.support.simulator import completion
 
 
@@ -206,3 +208,15 @@ async def test_a_call_that_has_crashed_too_many_workers_is_set_aside_unasked(led
     await start()
     assert await outcomes(ledger, run_id) == ["crashed_workers", "answer 1"]
     assert endpoint.asked == Counter([1])
+
+
+async def test_a_worker_that_takes_a_run_up_knows_how_long_its_replies_have_been(ledger, node):
+    await ledger.add_run(3)
+    claims = await ledger.claim()
+    outcomes = [(Outcome.ANSWERED, 12_000), (Outcome.ANSWERED, 5), (Outcome.CUT_OFF, 99_000)]
+    settlements = [answered(claim) for claim in claims]
+    for settlement, (outcome, tokens) in zip(settlements, outcomes, strict=True):
+        settlement.result = Result(outcome, "A cat.", {"reply": {"usage": {"tokens": tokens}}})
+    await ledger.exchange("a", settlements)
+    participant, _ = await participants.with_tenant(node.database, claims[0].participant_id)
+    assert participant.longest_answer == 12_000
