@@ -23,6 +23,7 @@ from snellen.core.isolation import source_version
 from snellen.core.text import storable, strip_reasoning, visible
 from snellen.v1.model_pb2 import Model
 
+_CRASHED = "function_crashed"
 _EDITED = (
     "its code has been edited since it gave its first answers, and a score must be of one version. "
     "Undo the edit and retry, or start a new job."
@@ -36,6 +37,7 @@ class FunctionBackend(Backend):
     def __init__(self, model: Model, sessions: Sessions, adaptations: Iterable[str] = ()) -> None:
         super().__init__(model, sessions, adaptations)
         self._starting = asyncio.Lock()
+        self._alone = asyncio.Lock()  # no call starts while another holds this
         self._process: asyncio.subprocess.Process | None = None
         self._source = SOURCE  # followed by the hash of what the process has loaded
         self._folder = tempfile.mkdtemp(prefix="snellen-")  # for its owner only
@@ -70,6 +72,18 @@ class FunctionBackend(Backend):
         return f"function:{model.function}"
 
     async def complete(self, prompt: Prompt) -> Reply:
+        """A crash ends every call in flight. Each is then made alone, so that only the guilty one fails."""
+        async with self._alone:
+            pass
+        try:
+            return await self._call(prompt)
+        except Fault as fault:
+            if fault.cause != _CRASHED:
+                raise
+        async with self._alone:
+            return await self._call(prompt)
+
+    async def _call(self, prompt: Prompt) -> Reply:
         sampling = self.model.sampling
         messages = [
             {"role": role, "content": [ChatApi().part(each, sampling.image_detail) for each in parts]}
@@ -88,7 +102,7 @@ class FunctionBackend(Backend):
                 raise Fault(Blame.ENDPOINT, "function_gone", detail) from None
             with suppress(TimeoutError):  # so that the next call finds it ended, and starts another
                 await asyncio.wait_for(process.wait(), 5)
-            raise Fault(Blame.TRANSIENT, "function_crashed", "its process ended during the call") from None
+            raise Fault(Blame.ITEM, _CRASHED, "its process ended during the call") from None
         if "error" in reply:
             raise Fault(Blame.ITEM, "function_failed", reply["error"])
         text = strip_reasoning(storable(reply["result"]), self.reasoning_tags)

@@ -12,13 +12,14 @@ from snellen.core.errors import InvalidArgument
 from snellen.v1.model_pb2 import Model
 
 AGENT = """
-import os
+import asyncio, os
 
 async def answer(messages):
     text = messages[-1]["content"][-1]["text"]
     print("Thinking aloud.")
     if text == "crash":
         os._exit(1)
+    await asyncio.sleep(0.2)
     return {"none": None, "fine": f"<think>Hm.</think>{os.getpid()}"}[text]
 """
 
@@ -39,12 +40,20 @@ async def test_a_files_function_is_loaded_once_and_again_after_a_crash(tmp_path,
     backend = backend_of(Model(function=f"{file}:answer"))
     first, second = await asyncio.gather(*(backend.complete(Prompt("fine")) for _ in range(2)))
     assert (first.text.isdecimal(), first, backend.model.name) == (True, second, "agent.py:answer")
-    assert await fault_of(backend, "other") == (Blame.ITEM, "KeyError: 'other' (agent.py, line 9)")
+    assert await fault_of(backend, "other") == (Blame.ITEM, "KeyError: 'other' (agent.py, line 10)")
     assert await fault_of(backend, "none") == (Blame.ITEM, "TypeError: it must return text, not NoneType")
-    assert (await fault_of(backend, "crash"))[0] == Blame.TRANSIENT
+    assert (await fault_of(backend, "crash"))[0] == Blame.ITEM
     assert await backend.complete(Prompt("fine")) != first
     assert not capfd.readouterr().out
     await fault_of(backend, "crash")
+
+
+async def test_a_crash_fails_only_the_call_that_crashes_alone(tmp_path):
+    (file := tmp_path / "agent.py").write_text(AGENT)
+    backend = backend_of(Model(function=f"{file}:answer"))
+    calls = [backend.complete(Prompt(text)) for text in ("fine", "crash", "fine")]
+    first, crashed, last = await asyncio.gather(*calls, return_exceptions=True)
+    assert (first.text.isdecimal(), crashed.cause, last.text.isdecimal()) == (True, "function_crashed", True)
 
 
 async def test_a_function_that_cannot_be_loaded_stops_the_job(tmp_path):
