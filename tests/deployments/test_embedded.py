@@ -90,6 +90,26 @@ def test_ctrl_c_says_how_to_resume_and_repeats_no_call(home, sim, tmp_path):
     assert traffic.requests["answer"] == Counter(range(80))
 
 
+def test_a_closed_terminal_keeps_the_replies_in_flight(home, sim, tmp_path):
+    arguments = [
+        *home.eval_arguments(world.write_benchmark(tmp_path, 16), "model-80@1500"),
+        "--request-id=once",
+    ]
+    process = home.start(*arguments, "--concurrency=8")
+    traffic = sim.traffic("model-80@1500")
+    wait_until(lambda: traffic.asked("answer"), "it is under way")
+    process.stdout.close()
+    process.stderr.close()
+    process.send_signal(signal.SIGHUP)
+    assert (process.wait(), home.postgres_runs) == (130, False)
+
+    resumed = home.start(*arguments, "--concurrency=8")
+    resumed.stdout.close()  # as `| head` does
+    resumed.stderr.close()
+    assert resumed.wait() == 0
+    assert traffic.requests["answer"] == Counter(range(16))
+
+
 def test_a_power_cut_repeats_at_most_twice_the_cap(home, sim, tmp_path):
     arguments = [
         *home.eval_arguments(world.write_benchmark(tmp_path, 80), "model-80@100"),

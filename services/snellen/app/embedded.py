@@ -1,6 +1,7 @@
 """Runs every service on a thread of this process, with a private Postgres, no broker and no TCP port."""
 
 import asyncio
+import math
 import secrets
 import threading
 from collections.abc import Awaitable, Callable, Iterator
@@ -51,6 +52,11 @@ def embedded(
         try:
             stack.started.result()
             yield gateway
+        except KeyboardInterrupt:
+            # The job will be resumed, and whoever does not want to wait for its replies can interrupt again.
+            if "drain_seconds" not in settings.model_fields_set:
+                stack.drain_seconds = math.inf
+            raise
         finally:
             stack.stop(say)
 
@@ -60,6 +66,7 @@ class _StackThread:
 
     def __init__(self, settings: Settings, lock: home.HomeLock, *, up: bool) -> None:
         self.started: Future[None] = Future()
+        self.drain_seconds = settings.drain_seconds
         self._stopping = asyncio.Event()
         self._hurry = asyncio.Event()
         self._ended = threading.Event()
@@ -93,7 +100,7 @@ class _StackThread:
                 home.forget(settings.home, worker_id)
             self.started.set_result(None)
             await self._stopping.wait()
-            await self._process.drain(self._hurry)
+            await self._process.drain(self._hurry, self.drain_seconds)
         finally:
             await self._process.stop()
 

@@ -117,10 +117,10 @@ class Process:
         node = self.node
         node.broker.pass_on(await workers.due_work(node.database, node.host, node.broker.queues))
 
-    async def drain(self, hurry: asyncio.Event) -> None:
+    async def drain(self, hurry: asyncio.Event, seconds: float) -> None:
         """Start no more calls, and give those in flight, which are paid for, time to be committed."""
         loop = asyncio.get_running_loop()
-        end = loop.time() + self.node.settings.drain_seconds
+        end = loop.time() + seconds
         self._draining = True
         for worker in self._workers:
             worker.stop_claiming()

@@ -74,7 +74,7 @@ async def _serve(settings: Settings, addresses: dict[str, str], hosting: Hosting
         for task in ended:
             task.result()  # an engine that cannot start ends the process with its error
         log.info("Draining %d calls in flight", process.calls_in_flight)
-        await process.drain(hurry)
+        await process.drain(hurry, process.node.settings.drain_seconds)
     finally:
         await monitor.stop()
         await process.stop()

@@ -19,6 +19,7 @@ from snellen import __version__
 from snellen.cli.common.exits import Exit, at_end, exit_for
 from snellen.cli.flags.option_sets import CommandWithHeadings
 from snellen.core.errors import InvalidArgument, SnellenError
+from snellen.core.lost_output import tolerate_lost_output
 from snellen.core.text import storable
 
 _HELP = """Evaluates vision-language models: scores with intervals, Elo reports and a release gate.
@@ -189,6 +190,11 @@ def _fail(message: str, code: Exit) -> None:
     sys.exit(code)
 
 
+def _on_closed_terminal(*_: object) -> None:
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # the shell sends another, which would abandon the calls
+    signal.raise_signal(signal.SIGTERM)
+
+
 def main() -> None:
     # gRPC would write its own log on stderr, and its fork handlers slow every subprocess.
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
@@ -197,10 +203,13 @@ def main() -> None:
     # Imports make many objects and no garbage, and at the exit there is no need to look for any.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
+    tolerate_lost_output()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # in an ASCII locale, a name must not end the command
     # A CI system that cancels a build gets the same orderly end as Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # nohup has it ignored
+        signal.signal(signal.SIGHUP, _on_closed_terminal)
     words = [word for word in sys.argv[1:] if not word.startswith("-")]
     try:
         if any(storable(word) != word for word in sys.argv[1:] if not os.path.lexists(word)):

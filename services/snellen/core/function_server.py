@@ -15,6 +15,7 @@ from contextlib import suppress
 from typing import Any
 
 from snellen.core.isolation_child import failure_of, load
+from snellen.core.lost_output import tolerate_lost_output
 
 Answer = Callable[[list[dict[str, Any]]], Any]
 _IDLE_SECONDS = 30  # after which a process ends, and frees whatever its function has loaded
@@ -81,6 +82,7 @@ def main(target: str, path: str) -> None:
     """Serve a file's function. Standard output closes when it is ready, after any error that it has met."""
     ready = os.dup(1)
     os.dup2(2, 1)  # what the function prints must not spoil the command's own output
+    tolerate_lost_output()
     threading.Thread(target=_end_with_parent, daemon=True).start()
     try:
         function = load(target)

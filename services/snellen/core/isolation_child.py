@@ -16,6 +16,8 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from snellen.core.lost_output import tolerate_lost_output
+
 _LONGEST_ERROR = 2_000
 _GRACE_SECONDS = 5
 
@@ -110,6 +112,7 @@ def serve(pipe: Connection) -> None:
 
 
 if __name__ == "__main__":
+    tolerate_lost_output()
     descriptor = int(sys.argv.pop())
     os.set_inheritable(descriptor, False)
     with suppress(EOFError, ConnectionError):
