@@ -17,6 +17,7 @@ from snellen.client import Client, JobSpec, Model
 from snellen.core.errors import Unauthenticated
 from tests.support import gallery, servers, world
 from tests.support.servers import SNELLEN, wait_until
+from tests.support.simulator import error
 from tests.support.world import assert_true_scores
 
 
@@ -108,6 +109,17 @@ def test_a_closed_terminal_keeps_the_replies_in_flight(home, sim, tmp_path):
     resumed.stderr.close()
     assert resumed.wait() == 0
     assert traffic.requests["answer"] == Counter(range(16))
+
+
+def test_a_failed_job_waits_for_its_slow_replies(home, sim, tmp_path):
+    def refuse_one_and_dawdle(exchange):
+        exchange.latency = 32 if exchange.kind == "answer" else 0  # longer than a served worker drains
+        return error(401, "Revoked.") if exchange.item == 2 else None
+
+    sim.script("model-80", refuse_one_and_dawdle)
+    arguments = home.eval_arguments(world.write_benchmark(tmp_path, 3), "model-80")
+    home.run(*arguments[:-1], "--concurrency=3", exits=4)
+    assert sim.traffic("model-80").answered("answer") == 2
 
 
 def test_a_power_cut_repeats_at_most_twice_the_cap(home, sim, tmp_path):

@@ -1,13 +1,13 @@
 """Runs every service on a thread of this process, with a private Postgres, no broker and no TCP port."""
 
 import asyncio
-import math
 import secrets
 import threading
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
+import psycopg
 import uvloop
 from pydantic import SecretStr
 
@@ -18,6 +18,8 @@ from snellen.gateway.admin import set_home_key
 from snellen.ledger import workers
 from snellen.platform.settings import SERVICE_NAMES, Settings
 from snellen.worker.node import UP_HOST, Node
+
+_LONGEST_DRAIN_SECONDS = 3_600
 
 
 @contextmanager
@@ -52,13 +54,18 @@ def embedded(
         try:
             stack.started.result()
             yield gateway
-        except KeyboardInterrupt:
-            # The job will be resumed, and whoever does not want to wait for its replies can interrupt again.
-            if "drain_seconds" not in settings.model_fields_set:
-                stack.drain_seconds = math.inf
-            raise
         finally:
             stack.stop(say)
+
+
+async def _seconds_to_drain(process: Process) -> float:
+    """Wait for all replies that a job can still use. They are paid for, and Ctrl-C ends the wait."""
+    node = process.node
+    if process.calls_in_flight and "drain_seconds" not in node.settings.model_fields_set:
+        with suppress(psycopg.Error):
+            if await workers.holds_wanted_call(node.database, node.worker_id):
+                return _LONGEST_DRAIN_SECONDS
+    return node.settings.drain_seconds
 
 
 class _StackThread:
@@ -66,7 +73,6 @@ class _StackThread:
 
     def __init__(self, settings: Settings, lock: home.HomeLock, *, up: bool) -> None:
         self.started: Future[None] = Future()
-        self.drain_seconds = settings.drain_seconds
         self._stopping = asyncio.Event()
         self._hurry = asyncio.Event()
         self._ended = threading.Event()
@@ -100,7 +106,8 @@ class _StackThread:
                 home.forget(settings.home, worker_id)
             self.started.set_result(None)
             await self._stopping.wait()
-            await self._process.drain(self._hurry, self.drain_seconds)
+            self._process.stop_claiming()
+            await self._process.drain(self._hurry, await _seconds_to_drain(self._process))
         finally:
             await self._process.stop()
 

@@ -117,13 +117,16 @@ class Process:
         node = self.node
         node.broker.pass_on(await workers.due_work(node.database, node.host, node.broker.queues))
 
+    def stop_claiming(self) -> None:
+        self._draining = True
+        for worker in self._workers:
+            worker.stop_claiming()
+
     async def drain(self, hurry: asyncio.Event, seconds: float) -> None:
         """Start no more calls, and give those in flight, which are paid for, time to be committed."""
         loop = asyncio.get_running_loop()
         end = loop.time() + seconds
-        self._draining = True
-        for worker in self._workers:
-            worker.stop_claiming()
+        self.stop_claiming()
         await self._set_unready("It is stopping.")
         while self._is_busy() and loop.time() < end and not hurry.is_set():
             if self.node.database.is_out_of_space:

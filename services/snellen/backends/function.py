@@ -5,6 +5,7 @@ import json
 import shutil
 import sys
 import tempfile
+import time
 import weakref
 from collections.abc import Iterable
 from contextlib import suppress
@@ -92,6 +93,7 @@ class FunctionBackend(Backend):
         path = self.model.credentials.function_socket or await self._start()
         process = self._process
         seconds = self.model.limits.timeout_seconds or None
+        start = time.monotonic()
         try:
             reply = json.loads(await asyncio.wait_for(_exchange(path, bytes(JsonBody(messages))), seconds))
         except TimeoutError:
@@ -109,7 +111,8 @@ class FunctionBackend(Backend):
         if len(text) > limits.ANSWER_CHARS:
             raise Fault(Blame.ITEM, "function_failed", f"it returned over {limits.ANSWER_CHARS:,} characters")
         self.adaptations |= {self._source}
-        return Reply(text) if visible(text).strip() else Reply("", Outcome.EMPTY)
+        took = time.monotonic() - start
+        return Reply(text, seconds=took) if visible(text).strip() else Reply("", Outcome.EMPTY, seconds=took)
 
     async def _start(self) -> str:
         """Start the function's process, unless it is running, and return the path of its socket."""

@@ -130,6 +130,7 @@ class Reply:
     unexplained: bool = False  # it is empty, and neither a token limit nor a filter says why
     shrunk: tuple[Picture, ...] = ()  # the pictures as sent, if the endpoint refused them until made smaller
     token_limit: int | None = None  # that was put on the request because it had timed out
+    seconds: float | None = None  # that it took, if the backend also waited for something else
 
 
 class ReplyFacts(TypedDict, total=False):

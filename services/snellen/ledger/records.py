@@ -131,7 +131,7 @@ class Claim:
     needs: list[Result]  # the results of the calls that it depends on
     images_ahead: list[str] = field(default_factory=list)  # the images of a call that will be claimed soon
     tokens_booked: float = 0  # what it was expected to use of a per-minute limit
-    timeouts: int = 0  # how many of its requests timed out
+    timeouts: int = 0  # rises each time that one of its requests times out
     load: int = 0  # how many calls its endpoint had in flight once it started
     standby: bool = False  # whether the ledger counts it as holding no slot
     lease_end: float = 0.0  # until when, by the monotonic clock, it is surely this worker's

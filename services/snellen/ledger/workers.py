@@ -27,6 +27,11 @@ async def retire(connection: Connection, worker_id: str, *, crashed: bool) -> No
     await _SQL["release_orphans"].run(connection, crashes=int(crashed))
 
 
+async def holds_wanted_call(database: Database, worker_id: str) -> bool:
+    """Return whether the worker holds a call of a run that can still be resumed or retried."""
+    return bool(await _SQL["wanted_call"].first(database, id=worker_id))
+
+
 async def due_work(connection: Connection | Database, host: str, queues: list[str]) -> list[Wake]:
     """Return a wake-up for each endpoint and each run that has work on these queues."""
     rows = await _SQL["due_work"].all(connection, host=host, queues=queues)

@@ -24,6 +24,11 @@ where id = any(array(
 ))
 returning run_id
 
+-- name: wanted_call
+select c.id from calls c
+where c.state = 'leased' and c.worker_id = %(id)s and (select state from runs where id = c.run_id) <> 'finished'
+limit 1
+
 -- name: due_work
 select p.queue, p.endpoint_id::text as target
 from runs r, lateral (select * from participants where run_id = r.id offset 0) as p

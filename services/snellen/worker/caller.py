@@ -21,7 +21,7 @@ from snellen.methods.calls import KINDS
 from snellen.platform.metrics import EndpointMeter
 from snellen.worker import costs
 from snellen.worker.answering_model import AnsweringModel
-from snellen.worker.faults import BATCH_ATTEMPTS, EMPTY_REPLY, OTHER_MODEL, FaultPolicy
+from snellen.worker.faults import BATCH_ATTEMPTS, EMPTY_REPLY, IN_DOUBT, LIMITED, OTHER_MODEL, FaultPolicy
 from snellen.worker.pictures import Pictures
 from snellen.worker.ramp_up import RampUp
 
@@ -66,6 +66,8 @@ class Caller:
 
     async def call(self, claim: Claim, prompt: Prompt, on_text: OnText | None = None) -> Settlement:
         """Ask the model once, and say how that leaves the call. `on_text` gets the answer as it grows."""
+        if claim.timeouts == IN_DOUBT and (waiting := await self.faults.wait_unless_up(claim)):
+            return waiting
         settlement = Settlement(claim, usage=Usage(requests=1))
         start = time.monotonic()
         try:
@@ -75,7 +77,7 @@ class Caller:
                 reply = await self._stream(prompt, on_text)
             else:
                 reply = await self._complete(claim, prompt)
-            seconds = time.monotonic() - start
+            seconds = reply.seconds or time.monotonic() - start
             self.ramp_up.on_reply(seconds)
             self.accept(settlement, prompt, reply, seconds=seconds)
         except Fault as fault:
@@ -85,11 +87,7 @@ class Caller:
                 settlement.result = Result(Outcome.EMPTY, data={"warnings": []})
             elif fault.cause == "timeout" and self._was_queued(start):
                 settlement.strained = settlement.throttled = True  # so it goes again, among fewer calls
-            elif self._was_unexplained(claim, fault, start) and await self.faults.may_have_hung(
-                settlement, fault
-            ):
-                settlement.strained = True
-            elif self._will_bound(claim, fault):
+            elif self._will_go_again(claim, fault, start):
                 settlement.strained = fault.cause == "timeout"
             else:
                 await self.faults.settle(settlement, fault, start)
@@ -173,9 +171,9 @@ class Caller:
         user gave ends loops already, and is never lowered.
         """
         prompt = calls.after_unreadable(prompt, claim.unreadable)
-        if not claim.timeouts or costs.token_limit(self.participant.model):
+        if claim.timeouts < LIMITED or costs.token_limit(self.participant.model):
             return await self.backend.complete(prompt)
-        limit = max(LOOP_TOKENS, 2 * self._longest_reply) >> (claim.timeouts - 1)
+        limit = max(LOOP_TOKENS, 2 * self._longest_reply) >> (claim.timeouts - LIMITED)
         while True:
             try:
                 reply = await self.backend.complete(replace(prompt, max_tokens=max(limit, 1)))
@@ -194,17 +192,14 @@ class Caller:
         sent, answered = self._last_reply
         return sent <= start < answered and answered - sent > (time.monotonic() - start) / 2
 
-    def _was_unexplained(self, claim: Claim, fault: Fault, start: float) -> bool:
-        """Say whether a call with no token limit has timed out, and no later request has been answered."""
-        is_first_timeout = fault.cause == "timeout" and not claim.timeouts and claim.kind != Kind.PROBE
-        return is_first_timeout and self._last_reply[0] <= start
-
-    def _will_bound(self, claim: Claim, fault: Fault) -> bool:
-        """Count a reply that would not end, and say whether it was the call's first, which is no failure."""
+    def _will_go_again(self, claim: Claim, fault: Fault, start: float) -> bool:
+        """Count a reply that would not end, and say whether that is no failure yet."""
         if claim.kind == Kind.PROBE or fault.cause not in ("timeout", "reply_too_large"):
             return False
-        claim.timeouts += 1
-        return claim.timeouts == 1
+        # If no later request was answered, the server may have hung, and a limit would cut off a good reply.
+        is_own = fault.cause != "timeout" or self._last_reply[0] > start
+        claim.timeouts = max(claim.timeouts + 1, LIMITED if is_own else IN_DOUBT)
+        return claim.timeouts <= LIMITED
 
     def accept(
         self,

@@ -10,12 +10,15 @@ from snellen.backends.adaptations import ONLY_BATCHES
 from snellen.core.calls import Kind, Result, failure
 from snellen.core.chat import Blame, Fault, Outcome
 from snellen.core.text import storable
-from snellen.ledger.records import Participant, Settlement
+from snellen.ledger.records import Claim, Participant, Settlement
 from snellen.worker.failure_runs import RUN_LENGTH, FailureRun
 
 ATTEMPTS = 5
 REFUSED_ATTEMPTS = 3  # after a 4xx that does not say whose fault it is
 BATCH_ATTEMPTS = 3  # after these, a call is sent directly
+# Values of `Claim.timeouts`.
+IN_DOUBT = 1  # its timeout may have been the server's, so it goes again as it was, once the probe passes
+LIMITED = 2  # its timeout was its own, so it gets a token limit
 EMPTY_REPLY = "empty_reply"
 OTHER_MODEL = "other_model"
 _BACKOFF_SECONDS = 0.5
@@ -75,17 +78,14 @@ class FaultPolicy:
             self._run.unexplained.clear()
             self._throttled_since = None
 
-    async def may_have_hung(self, settlement: Settlement, fault: Fault) -> bool:
-        """Say whether a timeout may be the server's, so that a token limit would cut off a good reply.
-
-        It is the call's own once the probe has passed both before and after one.
-        """
-        probe_fault = await self._probe_fault()
-        if probe_fault and probe_fault.will_pass:
-            self._wait_for_endpoint(settlement, fault)
-            return True
-        settlement.claim.attempts += 1
-        return settlement.claim.attempts == 1
+    async def wait_unless_up(self, claim: Claim) -> Settlement | None:
+        """Probe the endpoint. Return a settlement that makes the call wait, or None if it can be sent."""
+        fault = await self._probe_fault()
+        if fault is None or not fault.will_pass:
+            return None
+        settlement = Settlement(claim, refused=fault.status in _BUSY_STATUSES)
+        self._wait_for_endpoint(settlement, fault)
+        return settlement
 
     def settle_batched(self, settlement: Settlement, fault: Fault, adaptations: Set[str]) -> None:
         """Fill in the settlement of a call whose line of a batch has failed."""
@@ -170,7 +170,7 @@ class FaultPolicy:
         """Pause an endpoint that fails the probe too. The ledger stops the job if that lasts."""
         claim = settlement.claim
         claim.attempts = 0
-        claim.timeouts = 0
+        claim.timeouts = min(claim.timeouts, LIMITED)
         settlement.pause = min(2.0, self._outage_seconds / 4)
         if fault.status in _BUSY_STATUSES:
             # A server that is only full refuses the probe too, so the pauses start short.
@@ -210,7 +210,7 @@ class FaultPolicy:
         """Slow down while calls keep failing but the probe passes, and decide once that has lasted."""
         claim = settlement.claim
         claim.attempts = 0
-        claim.timeouts = min(claim.timeouts, 1)
+        claim.timeouts = min(claim.timeouts, LIMITED)
         seconds = time.monotonic() - self._run.start
         failures = f"{len(self._run.unexplained):,} calls in a row have failed, though the probe passes."
         stall = f"{failures} {self.describe(fault.detail)}"

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 
 import pytest
 
@@ -39,11 +40,11 @@ async def test_a_files_function_is_loaded_once_and_again_after_a_crash(tmp_path,
     (file := tmp_path / "agent.py").write_text(AGENT)
     backend = backend_of(Model(function=f"{file}:answer"))
     first, second = await asyncio.gather(*(backend.complete(Prompt("fine")) for _ in range(2)))
-    assert (first.text.isdecimal(), first, backend.model.name) == (True, second, "agent.py:answer")
+    assert (first.text.isdecimal(), first.text, backend.model.name) == (True, second.text, "agent.py:answer")
     assert await fault_of(backend, "other") == (Blame.ITEM, "KeyError: 'other' (agent.py, line 10)")
     assert await fault_of(backend, "none") == (Blame.ITEM, "TypeError: it must return text, not NoneType")
     assert (await fault_of(backend, "crash"))[0] == Blame.ITEM
-    assert await backend.complete(Prompt("fine")) != first
+    assert (await backend.complete(Prompt("fine"))).text != first.text
     assert not capfd.readouterr().out
     await fault_of(backend, "crash")
 
@@ -51,9 +52,11 @@ async def test_a_files_function_is_loaded_once_and_again_after_a_crash(tmp_path,
 async def test_a_crash_fails_only_the_call_that_crashes_alone(tmp_path):
     (file := tmp_path / "agent.py").write_text(AGENT)
     backend = backend_of(Model(function=f"{file}:answer"))
+    start = time.monotonic()
     calls = [backend.complete(Prompt(text)) for text in ("fine", "crash", "fine")]
     first, crashed, last = await asyncio.gather(*calls, return_exceptions=True)
     assert (first.text.isdecimal(), crashed.cause, last.text.isdecimal()) == (True, "function_crashed", True)
+    assert last.seconds < (time.monotonic() - start) / 2  # its waits are not its latency
 
 
 async def test_a_function_that_cannot_be_loaded_stops_the_job(tmp_path):

@@ -179,7 +179,7 @@ async def test_a_call_that_timed_out_in_a_queue_gets_no_token_limit_and_uses_no_
     job = Job(None)
 
     async def complete(prompt):
-        await asyncio.sleep(int(prompt.text) if prompt.text.isdigit() else 0)
+        await asyncio.sleep(int(prompt.text))
         if prompt.text == "9":
             raise TIMEOUT
         return FINE
@@ -188,7 +188,7 @@ async def test_a_call_that_timed_out_in_a_queue_gets_no_token_limit_and_uses_no_
     for ahead, was_queued in [("8", True), ("1", False)]:
         calls = [job.caller.call(claim(0, "answer"), Prompt(seconds)) for seconds in (ahead, "9")]
         _, late = await asyncio.gather(*calls)
-        assert (late.throttled, late.claim.timeouts, late.claim.attempts) == (was_queued, 0, not was_queued)
+        assert (late.throttled, late.claim.timeouts, late.claim.attempts) == (was_queued, not was_queued, 0)
 
 
 @pytest.mark.parametrize("seconds", [5, 15, 25, 50])
@@ -206,6 +206,21 @@ async def test_replies_get_no_token_limit_because_the_server_hung(seconds):
     job.backend.complete = complete
     await job.run(8)
     assert [result.text for result in job.results.values()] == ["limit 0"] * 8
+
+
+async def test_a_loop_that_keeps_the_only_slot_busy_after_its_timeout_still_gets_a_limit():
+    busy_until = 0
+
+    def one_slot(item, prompt):
+        nonlocal busy_until
+        if time.monotonic() < busy_until:
+            return UNAVAILABLE
+        if item is None or prompt.max_tokens:
+            return replace(FINE, text=f"limit {prompt.max_tokens}")
+        busy_until = time.monotonic() + 20
+        return TIMEOUT
+
+    assert (await Job(one_slot).run(1)).results[0].text == "limit 8192"
 
 
 async def test_a_limit_that_the_user_gave_is_not_lowered_after_a_timeout():

@@ -37,9 +37,9 @@ def stay_up(settings: Settings, prepare: Callable[[], None] = lambda: None, firs
         )
     pages = f"http://127.0.0.1:{settings.http_port}"
     with (
-        suppress(KeyboardInterrupt),
         embedded(settings, up=True, say=say) as address,
         as_up(settings.home, address, pages),
+        suppress(KeyboardInterrupt),
     ):
         prepare()
         key = (settings.home / KEY_FILE).read_text().strip()
