@@ -1,3 +1,4 @@
+import csv
 import json
 import shlex
 from itertools import cycle
@@ -65,7 +66,7 @@ def test_an_outage_reads_as_neither_a_pass_nor_a_regression(rig, sim):
         assert "Only 18 of 20" in rig.eval(model, *against, "--fresh-verdicts", exits=3)["gate"]["reason"]
 
 
-def test_a_reference_that_lacks_some_repeats_of_every_item_gives_no_verdict(rig, sim, snellen):
+def test_a_reference_that_lacks_some_repeats_of_every_item_gives_no_verdict(rig, sim, snellen, tmp_path):
     def answer_only_once(exchange):
         if exchange.kind == "answer" and exchange.attempt > 1:
             return error(400, "Too long.", code="context_length_exceeded")
@@ -76,6 +77,18 @@ def test_a_reference_that_lacks_some_repeats_of_every_item_gives_no_verdict(rig,
     report = rig.eval("model-90", "--against", reference, "--tolerance", 0.5, exits=3)
     assert report["gate"]["reason"].startswith("Only 20 of 40 answers")
     snellen("compare", reference, report["job"], "--tolerance", 0.5, exits=3)
+
+    sheet = tmp_path / "labels.csv"
+    snellen("judge", "sample", report["job"], "--answers", 40, "--gate", "-o", sheet)
+    rows = list(csv.DictReader(sheet.read_text("utf-8-sig").splitlines()))
+    with sheet.open("w") as file:
+        writer = csv.DictWriter(file, rows[0].keys())
+        writer.writeheader()
+        writer.writerows(row | {"met": "yes"} for row in rows)
+    assert (
+        "too little of the job was measured"
+        in snellen("judge", "calibrate", report["job"], sheet, exits=3).err
+    )
 
 
 def test_another_judge_faces_the_references_answers_too(rig, sim, snellen):

@@ -104,6 +104,7 @@ def test_an_answer_that_lacks_the_gated_score_is_unscored_unless_the_references_
     assert wordy["gate"]["reason"].startswith("Only 20 of 40 answers were scored in both jobs")
     snellen("compare", reference, wordy["job"], "--tolerance", 0.3, "--metric", "right", exits=3)
     assert bills.eval("wordy", wordy_on_half, *gate, wordy["job"])["gate"]["items"] == 20
+    bills.eval("wordy", wordy_on_half, *scorer, "--metric", "right", "--min-score", 0.5, exits=3)
 
 
 def test_a_named_score_can_stop_early(bills):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from snellen.core import limits
 from snellen.core.calls import ItemInput, NewItem
 from snellen.core.errors import InvalidArgument
 from snellen.core.stats import sampling
@@ -18,10 +19,12 @@ from snellen.methods.tables import DOMAIN
 from snellen.platform.database import Database
 from snellen.v1 import jobs_pb2 as pb
 from snellen.v1.results_pb2 import OUTCOME_FAILED, Answer
-from snellen.v1.rubrics_pb2 import Item, ListItemsRequest
+from snellen.v1.rubrics_pb2 import Item, ListItemsRequest, Revision
 from snellen.worker.node import Node
 
-_IMAGES = "\0images"  # as a column, which no file can have
+# As columns, which no file can have.
+_IMAGES = "\0images"
+_ID = "\0id"
 _PAGE_CALLS = 1_000
 _NO_ANSWER = items.given_result(Answer(outcome=OUTCOME_FAILED))
 
@@ -73,21 +76,42 @@ async def item_pages(
             return
 
 
-async def _units(node: Node, tenant: str, spec: pb.JobSpec, groupings: Sequence[Sequence[str]]) -> Ints:
-    rows = [
-        {**item.metadata, DOMAIN: item.domain, _IMAGES: " ".join(item.images)}
+async def _rows(node: Node, tenant: str, spec: pb.JobSpec) -> list[dict[str, str]]:
+    return [
+        {**item.metadata, DOMAIN: item.domain, _IMAGES: " ".join(item.images), _ID: item.id}
         async for page, _ in item_pages(node, tenant, spec)
         for item in page
     ]
-    return sampling.units_of(rows, groupings)
+
+
+def _groupings(revision: Revision) -> list[Sequence[str]]:
+    return [each.group_by for each in revision.recipe.aggregates if each.group_by]
+
+
+async def with_whole_groups(node: Node, tenant: str, spec: pb.JobSpec, revision: Revision) -> list[str]:
+    """Return the items to ask in place of a job's `limit` or `item_ids`, if those would split a group."""
+    if not ((spec.limit or spec.item_ids) and (groupings := _groupings(revision))):
+        return []
+    rows = await _rows(node, tenant, pb.JobSpec(benchmark=spec.benchmark, repeats=1))
+    ids = np.array([row[_ID] for row in rows])
+    units = sampling.units_of(rows, groupings)
+    named = np.flatnonzero(np.isin(ids, list(spec.item_ids))) if spec.item_ids else np.arange(len(ids))
+    asked = named[: spec.limit or None]
+    if np.isin(units, units[asked]).sum() == len(asked):
+        return []
+    by_unit = named[np.argsort(units[named], kind="stable")]
+    whole: list[str] = ids[np.isin(units, units[by_unit[: len(asked)]])].tolist()
+    if len(whole) > limits.BATCH_SIZE:
+        raise InvalidArgument("The benchmark scores groups of items, and these split one. Use `sample`.")
+    return whole + sorted(set(spec.item_ids).difference(ids))  # the survey refuses unknown ids
 
 
 async def draw(node: Node, tenant: str, spec: pb.JobSpec) -> tuple[Ints, int]:
     """Return each item's position in a sample's run, and how many are asked so that no group is split."""
     revision = (await node.peers.benchmark(tenant, spec.benchmark)).revision
     units = np.arange(revision.item_count)
-    if groupings := [each.group_by for each in revision.recipe.aggregates if each.group_by]:
-        units = await _units(node, tenant, spec, groupings)
+    if groupings := _groupings(revision):
+        units = sampling.units_of(await _rows(node, tenant, spec), groupings)
     order = sampling.random_order(units, f"{revision.id}/{spec.seed}")
     return np.argsort(order), int(np.isin(units, units[order[: spec.sample]]).sum())
 
@@ -126,7 +150,8 @@ class Plan:
         metric = self.spec.gate.metric_spec
         if not metric.clustered:
             return sampling.random_order(places, self.protocol.revision)
-        units = await _units(node, self.tenant, self.spec, [[_IMAGES], metric.aggregate.group_by])
+        rows = await _rows(node, self.tenant, self.spec)
+        units = sampling.units_of(rows, [[_IMAGES], metric.aggregate.group_by])
         return np.argsort(sampling.random_order(units, self.protocol.revision))
 
     def _item(self, item: Item, position: int, loaded: dict[str, dict[str, dict[int, Given]]]) -> PlannedItem:

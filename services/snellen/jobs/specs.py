@@ -8,7 +8,7 @@ from snellen.core.errors import FailedPrecondition, InvalidArgument, NotFound
 from snellen.core.messages import copy_of
 from snellen.jobs import protocols, webhooks
 from snellen.jobs.given import Source
-from snellen.jobs.plans import Plan, draw, item_pages, open_sources
+from snellen.jobs.plans import Plan, draw, item_pages, open_sources, with_whole_groups
 from snellen.jobs.spec_checks import MODEL_ROLES
 from snellen.jobs.store import SQL
 from snellen.jobs.survey import Survey, nothing_to_score, survey
@@ -192,6 +192,12 @@ async def _fill_in(node: Node, made: Draft, given: Source | None) -> None:
     spec.orders = spec.orders or 2
     if not spec.HasField("min_coverage"):
         spec.min_coverage = MIN_COVERAGE
+    if item_ids := await with_whole_groups(node, made.tenant, spec, made.benchmark.revision):
+        spec.limit = 0
+        spec.item_ids[:] = item_ids
+        made.warnings.append(
+            f"The benchmark scores groups of items, so {len(item_ids):,} in whole groups are asked."
+        )
     if spec.sample:
         _, spec.sample = await draw(node, made.tenant, spec)
     if spec.sample >= made.benchmark.revision.item_count:

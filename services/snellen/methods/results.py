@@ -131,7 +131,7 @@ def cells_of(report: Report, result: ItemResult) -> dict[str, object]:
         cells |= {
             f"{section.name}.{metric.name}": value_of(metric, own)
             for metric in section.metrics
-            if metric.amount
+            if metric.amount and not metric.HasField("aggregate")
         }
         cells[f"{section.name}_unscored"] = own.unscored_cause
     return cells

@@ -130,6 +130,18 @@ class MethodTable(ScoreTable):
                 rows = rows & ~np.isin(groups, groups[~rows])
         return rows
 
+    def groups_in(self, metric: MetricSpec) -> list[Hashable]:
+        """Return a name for each group of several items that the metric scores as one."""
+        groupings = {tuple(part.group_by) for part in _parts([metric]) if part.kind in _GROUPED}
+        return [(columns, values) for columns in groupings for values in self._numbers[columns]]
+
+    def lacks_a_task(self, metric: MetricSpec) -> bool:
+        """Return whether the metric is over tasks, and none of one task's items counts as scored."""
+        if not (column := metric.aggregate.mean_over):
+            return False
+        tasks = self._groups[column,].unpack()
+        return bool(np.setdiff1d(tasks, tasks[self.terms_of(metric).scored > 0]).size)
+
     def score(self, metric: MetricSpec) -> Metric | None:
         """Return the metric with its interval, or None if it has nothing to count."""
         terms = self.terms_of(metric)
@@ -155,6 +167,12 @@ def scale_of(metric: MetricSpec, terms: Terms) -> int:
     """Return the metric's value if every answer were right, which is 1 unless it is in points."""
     # Each task of each part has a weight of 1.
     return _POINTS_PER_TASK * round(terms.weights.sum()) if metric.parts else 1
+
+
+def unpaired_terms(table: MethodTable, metric: MetricSpec) -> Terms:
+    """Return a metric's terms for a gate with no reference, in which an answer that lacks it is unscored."""
+    terms = table.terms_of(metric)
+    return replace(terms, scored=np.floor(terms.weights)) if metric.weight.startswith(HAS) else terms
 
 
 def paired_terms(

@@ -180,8 +180,11 @@ def _slices(report: pb.Report) -> list[Section]:
     for by, slices in slices_of(report).items():
         prominent = prominent_metrics(report)
         metrics = [metric for metric in prominent if any(metric.name in each.metrics for each in slices)]
-        columns = {by.capitalize(): False} | {metric.title: True for metric in metrics} | {"Items": True}
-        section = Section(f"By {by}", columns=columns)
+        columns = {by.capitalize(): False}
+        for metric in metrics:
+            is_taken = metric.title in (*columns, "Items")
+            columns[f"{metric.title} ({metric.name})" if is_taken else metric.title] = True
+        section = Section(f"By {by}", columns=columns | {"Items": True})
         if by == "tag" and len(slices) > _SHOWN_TAGS:
             section.lines.append(f"The commonest {_SHOWN_TAGS} of {len(slices):,}. The JSON has them all.")
             slices = sorted(slices, key=lambda each: -each.items)[:_SHOWN_TAGS]

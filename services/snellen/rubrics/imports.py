@@ -21,7 +21,7 @@ from snellen.platform.principal import OPERATOR, Principal
 from snellen.rubrics import benchmarks, images
 from snellen.rubrics.store import SQL
 from snellen.v1 import rubrics_pb2 as pb
-from snellen.v1.recipes_pb2 import AGGREGATE_KIND_POINTS, AggregateKind, Recipe
+from snellen.v1.recipes_pb2 import AGGREGATE_KIND_F1, AGGREGATE_KIND_POINTS, AggregateKind, Recipe
 
 _VERSION = b"snellen revision 1\n"
 _AGGREGATES = 20
@@ -220,6 +220,11 @@ def check_recipe(recipe: Recipe) -> None:
         if is_sum != bool(aggregate.parts) or not names.issuperset(aggregate.parts):
             raise InvalidArgument(
                 f"Only points have parts, and those of {aggregate.name} must come before it."
+            )
+        kinds = {each.kind for each in recipe.aggregates if each.name in aggregate.parts}
+        if is_sum and (not aggregate.mean_over or kinds & {AGGREGATE_KIND_F1, AGGREGATE_KIND_POINTS}):
+            raise InvalidArgument(
+                f"The points {aggregate.name} need a `mean_over`, and parts that are neither f1 nor points."
             )
         names.add(aggregate.name)
     names.update(metric.name for method in METHODS.values() for metric in method.metrics)

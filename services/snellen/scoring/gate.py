@@ -18,7 +18,7 @@ from snellen.methods.changes import LISTED, FindingChanges
 from snellen.methods.estimates import metric_message
 from snellen.methods.metrics import gated_metric
 from snellen.methods.outlines import NO_TOTALS, Outline, outline_of
-from snellen.methods.tables import DOMAIN, MethodTable, paired_terms, ratio_of, scale_of
+from snellen.methods.tables import DOMAIN, MethodTable, paired_terms, ratio_of, scale_of, unpaired_terms
 from snellen.methods.usage import USES, PairedUse
 from snellen.scoring import gate_wording, slices
 from snellen.v1 import report_pb2 as pb
@@ -108,7 +108,7 @@ class Comparison:
             unchanged = np.array(self._is_unchanged, bool)
             after, before = paired_terms(self.table, self._reference_table, self.metric, unchanged)
         else:
-            after, before = self.table.terms_of(self.metric), None
+            after, before = unpaired_terms(self.table, self.metric), None
         threshold = -self._spec.tolerance if of_change else self._spec.min_score
         decide = partial(gate.decide_sequentially, population=population) if population else gate.decide
         decision = decide(after, before, threshold, min_coverage=min_coverage, gates=self._gates)

@@ -8,6 +8,7 @@ from snellen.backends.adaptations import WITHOUT
 from snellen.core.calls import ItemInput, Kind, StoredItem
 from snellen.core.probe import DROPS_IMAGES
 from snellen.core.stats.score_table import Terms
+from snellen.core.wording import how_many
 from snellen.ledger.records import Participant
 from snellen.methods import protocols
 from snellen.methods.alerts import AlertSummary
@@ -105,9 +106,19 @@ class JobSummary:
         spec = job.spec
         tables = [table for table in self.tables.values() if table.items]
         coverage = min((table.scored / (table.scored + table.unscored) for table in tables), default=0.0)
+        headline = self._metrics[0]
+        headline_table = self.tables[headline.method]
+        if headline.HasField("aggregate") and headline_table.items:
+            # One unscored answer takes its whole group out.
+            coverage = min(coverage, float(headline_table.terms_of(headline).scored.mean()))
         blind = spec.HasField("control")  # an audit's controls take no look at the images on purpose
         unmeasured = self._replies["model"].unmeasured("model", spec.min_coverage, blind=blind)
         unmeasured += self._replies["baseline"].unmeasured("baseline", spec.min_coverage)
+        if headline_table.lacks_a_task(headline):
+            unmeasured.append(
+                f"{headline.title} needs a score for each {headline.aggregate.mean_over}, and one has none. "
+                "Retry the job."
+            )
         predictors = [len(table.predictors()) for table in tables if isinstance(table, SampledTable)]
         counts = {stage: AnswerCounts(**outcomes) for stage, outcomes in self._outcomes.items()}
         report = Report(
@@ -164,6 +175,15 @@ class JobSummary:
         report.image_warnings.extend([*filter(None, from_answers), *from_probes])
         report.notes.extend(self._job.warnings)
         report.notes.extend(note for usage in report.usage for note in usage.notes)
+        for metric in self._metrics:
+            table = self.tables[metric.method]
+            if metric.HasField("aggregate") and table.unscored:
+                scored = table.means("scored").sum()
+                if left_out := round(scored - table.terms_of(metric).scored.sum()):
+                    report.notes.append(
+                        f"{metric.title} also leaves out {how_many(left_out, 'item')} in a group with an "
+                        "unscored answer."
+                    )
         for cause, detail in list(self._first_details.items())[:_EXAMPLES]:
             report.notes.append(f"An example of {cause}: {detail}")
         report.notes.extend(alert.message for alert in report.alerts)

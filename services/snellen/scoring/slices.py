@@ -1,7 +1,7 @@
 """Metrics for the parts of a benchmark: by domain, by rubric tag, or by any key of the items' metadata."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain
 
@@ -29,6 +29,8 @@ class Slices:
         self.by = by
         self.tables: dict[str, MethodTable] = defaultdict(lambda: MethodTable(method, metrics))
         self._reference_tables: dict[str, MethodTable] = defaultdict(lambda: MethodTable(method, metrics))
+        self._in_no_slice = MethodTable(method, metrics)  # which may be in a group with items that are in one
+        self._has_groups = any(each.aggregate.group_by or each.parts for each in metrics)
         self.keys_seen: set[str] = set()
         self.overflows = False
 
@@ -40,7 +42,8 @@ class Slices:
             if totals := item["methods"].get(self.method):
                 for value in totals["by_tag"] if self.by == TAG else [column_of(item, self.by)]:
                     places[value].append(place)
-        places.pop("", None)
+        if (rest := places.pop("", None)) and self._has_groups:
+            self._in_no_slice.add_items([items[place] for place in rest])
         for value, own in places.items():
             if value not in self.tables and len(self.tables) == limits.DOMAINS:
                 self.overflows = True
@@ -58,16 +61,27 @@ class Slices:
     def estimates(self, metrics: Iterable[MetricSpec]) -> list[Slice]:
         """Return, for each slice, those of the metrics that are the method's."""
         own = [each for each in metrics if each.method == self.method and (each.by_tag or self.by != TAG)]
+        whole = {each.name: self._with_whole_groups(each) for each in own}
         return [
             Slice(by=self.by, value=value, items=round(table.means("scored").sum()), metrics=scores)
             for value, table in self.tables.items()
-            if (scores := table.scores(own))
+            if (scores := table.scores(each for each in own if value in whole[each.name]))
         ]
+
+    def _with_whole_groups(self, metric: MetricSpec) -> dict[str, MethodTable]:
+        """Return the slices that split none of the metric's groups. A part is all right too easily."""
+        tables = (*self.tables.values(), self._in_no_slice)
+        places = Counter(group for table in tables for group in table.groups_in(metric))
+        return {
+            value: table
+            for value, table in self.tables.items()
+            if all(places[group] == 1 for group in table.groups_in(metric))
+        }
 
     def changes(self, metric: MetricSpec) -> list[Slice]:
         """Return one metric's change from the reference in each slice, the largest drop first."""
         slices = []
-        for value, table in self.tables.items():
+        for value, table in self._with_whole_groups(metric).items():
             after, before = paired_terms(table, self._reference_tables[value], metric)
             if change := metric_message(gate.difference(after, before)):
                 items = round((after.scored * before.scored).sum())

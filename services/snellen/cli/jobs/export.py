@@ -64,6 +64,8 @@ def answers(job: JobArgument, file: File, layout: AnswerLayout = "perceptionrubr
     report = client.get_report(job)
     write_answers(file, layout, report, client.list_item_results(report.job))
     say(f"Wrote {report.answers.total:,} answers to {file}")
+    if report.spec.circular:
+        say("It holds only the first rotation, and so may score higher. `snellen job export` keeps them all.")
 
 
 def judgements(job: JobArgument, file: File) -> None:

@@ -82,7 +82,7 @@ class Drawn:
         return tables
 
     async def scored_items(self) -> AsyncIterator[tuple[str, list[list[ItemResult]]]]:
-        """Yield each item that every side has scored on the same task, with each side's scored answers."""
+        """Yield each item that every side has scored on the same task, with all of each side's answers."""
         method = self.draw.method
         for start in range(0, self.job.protocol.item_count, _PAGE_ITEMS):
             items = await calls.read(self.database, self.job.id, start, start + _PAGE_ITEMS, _PAGE_ITEMS)
@@ -90,7 +90,7 @@ class Drawn:
                 sides = [[result for result in side if is_scored(result, method)] for side in all_sides]
                 tasks = {(side[0].answer.input_hash, side[0].scores[method].basis) for side in sides if side}
                 if all(sides) and len(tasks) == 1:
-                    yield item_id, sides
+                    yield item_id, all_sides
 
     async def _sides(self, items: Sequence[StoredItem]) -> dict[str, list[list[ItemResult]]]:
         """Return each item's answers: the job's, and in a paired draw the other side's after them."""
@@ -173,7 +173,8 @@ async def _choose(drawn: Drawn, size: int) -> list[Entry]:
     """Choose the items, and set the draw's counts of them. Any first part of the entries is random too."""
     draw = drawn.draw
     candidates = {}  # for each item and side, an answer's sample and how many questions it has
-    async for item_id, sides in drawn.scored_items():
+    async for item_id, all_sides in drawn.scored_items():
+        sides = [[result for result in side if is_scored(result, draw.method)] for side in all_sides]
         # Among repeats the choice ignores the seed, so that all draws share an item's labels.
         results = [side[int(luck("repeat", item_id) * len(side))] for side in sides]
         candidates[item_id] = [(result.answer.sample, drawn.questions.count(result)) for result in results]

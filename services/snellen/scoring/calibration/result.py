@@ -45,6 +45,10 @@ def fill(made: Calibration, drawn: Drawn, report: pb.Report, estimator: Estimato
     counts = section_of(report, made.method)
     drawable = min(counts.scored, drawn.draw.population * drawn.job.spec.repeats)
     coverage = drawable / (counts.scored + counts.unscored)
+    # An item counts as scored if any of its repeats is, which could hide an outage of the other side.
+    coverage = min(
+        coverage, *(each.scored / max(each.scored + each.unscored, 1) for each in estimator.population)
+    )
     covers_job = coverage >= drawn.job.spec.min_coverage and not report.incomplete_reasons
     made.complete = covers_job and made.labelled >= _MIN_COVERAGE * made.drawn
     _add_scores(made, estimator)
