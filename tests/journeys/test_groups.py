@@ -87,4 +87,4 @@ def test_points_need_every_task(run):
 def test_points_with_no_tasks_are_refused(run, rig, snellen, tmp_path):
     recipe = RECIPE.format(headline="points", name=rig.name).removesuffix('mean_over = "task"\n')
     (tmp_path / "recipe.toml").write_text(recipe)
-    assert "points need a" in snellen.refuses("benchmark", "import", tmp_path / "recipe.toml")
+    assert "is in points, so it needs a" in snellen.refuses("benchmark", "import", tmp_path / "recipe.toml")

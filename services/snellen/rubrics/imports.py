@@ -224,7 +224,7 @@ def check_recipe(recipe: Recipe) -> None:
         kinds = {each.kind for each in recipe.aggregates if each.name in aggregate.parts}
         if is_sum and (not aggregate.mean_over or kinds & {AGGREGATE_KIND_F1, AGGREGATE_KIND_POINTS}):
             raise InvalidArgument(
-                f"The points {aggregate.name} need a `mean_over`, and parts that are neither f1 nor points."
+                f"{aggregate.name} is in points, so it needs a `mean_over`, and no part that is f1 or points."
             )
         names.add(aggregate.name)
     names.update(metric.name for method in METHODS.values() for metric in method.metrics)
