@@ -107,6 +107,15 @@ def test_an_answer_that_lacks_the_gated_score_is_unscored_unless_the_references_
     bills.eval("wordy", wordy_on_half, *scorer, "--metric", "right", "--min-score", 0.5, exits=3)
 
 
+def test_first_scores_under_different_names_are_not_compared(bills, snellen):
+    scorer = bills.scorer("{'right': True} if reply == 'yes' else {'unreadable': True}")
+    reference = bills.eval("good", always_yes, *scorer)["job"]
+    gate = [*scorer, "--tolerance", 0.3, "--against"]
+    wordy = bills.eval("wordy", wordy_on_half, *gate, reference, exits=3)["job"]
+    snellen("compare", reference, wordy, "--tolerance", 0.3, exits=3)
+    assert bills.eval("wordy", wordy_on_half, *gate, wordy)["gate"]["items"] == 40
+
+
 def test_a_named_score_can_stop_early(bills):
     scorer = bills.scorer("{'read': True, 'right': reply == 'yes'}")
     gate = ["--against", bills.eval("good", always_yes, *scorer)["job"], "--metric", "right", "--stop-early"]

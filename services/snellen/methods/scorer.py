@@ -20,7 +20,7 @@ from snellen.core.text import storable
 from snellen.methods.answering import ANSWER
 from snellen.methods.base import GRADER, Call, CallKind, ItemPlan, Method, Results, Stage, metric, unscored
 from snellen.methods.columns import columns_of
-from snellen.methods.tables import HAS, MethodTable
+from snellen.methods.tables import HAS, LEADS, MethodTable
 from snellen.v1.jobs_pb2 import JobSpec
 from snellen.v1.report_pb2 import Report
 from snellen.v1.results_pb2 import ItemResult
@@ -163,7 +163,7 @@ class ScorerMethod(Method):
         if scored is None or scored.failed:
             return unscored(scored)
         (first_name, first), *_ = scores = scored.data["scores"]
-        values = {_FIRST: first, f"leads {first_name}": 1}
+        values = {_FIRST: first, LEADS + first_name: 1}
         for name, value in scores:
             values |= {f"sum {name}": value, HAS + name: 1}
         return Measure(values, basis=item["columns"])
@@ -172,7 +172,7 @@ class ScorerMethod(Method):
         function = _name_of(report.spec.scorer)
         section.title = f"Scores by {Path(_VERSION.sub('', report.spec.scorer)).name}"
         names = sorted(name.removeprefix(HAS) for name in table.columns if name.startswith(HAS))
-        leading = [name for name in names if table.total(f"leads {name}")]
+        leading = [name for name in names if table.total(LEADS + name)]
         first_score = next(each for each in section.metrics if not each.HasField("aggregate"))
         first_score.name = first_score.title = leading[0] if len(leading) == 1 else function
         if len(leading) > 1:

@@ -23,6 +23,7 @@ DOMAIN = "domain"
 F1 = Ratio("twice_true_yes", "said_or_known_yes")
 # Starts the weight of a score that an answer may lack, as one that a scorer returns only for some does.
 HAS = "has "
+LEADS = "leads "  # starts the count of the answers whose first score has that name
 _IMAGES = ("\0images",)  # in place of columns, for the items that share their images
 _POINTS_PER_TASK = 100
 _MOST_VALUES = 256  # that differ in name, since each takes a column
@@ -189,6 +190,10 @@ def paired_terms(
         rows = rows & ~lacks_it_in_both
         # Or a model could hide its worst answers by giving ones that get no such score.
         after = replace(after, scored=after.scored * np.isclose(after.weights, before.weights))
+    else:
+        # First scores under different names measure different things.
+        for name in (each for each in table.columns if each.startswith(LEADS)):
+            after = replace(after, scored=after.scored * np.isclose(table.means(name), reference.means(name)))
     return after.take(rows), before.take(rows)
 
 

@@ -7,7 +7,7 @@ from snellen.core.errors import FailedPrecondition
 from snellen.methods import protocols
 from snellen.methods.metrics import metrics_of
 from snellen.methods.outlines import Outline, Totals
-from snellen.methods.tables import scale_of, sums_for
+from snellen.methods.tables import LEADS, scale_of, sums_for
 from snellen.methods.usage import check_ratios
 from snellen.scoring.digests import OUTLINES
 from snellen.scoring.finished_jobs import FinishedJob, side_by_side
@@ -70,7 +70,7 @@ async def compare(job: FinishedJob, against: FinishedJob, request: CompareJobsRe
 def _trim(totals: Totals, needed: set[str]) -> None:
     """Drop the other metrics' sums, each of which would take a column in every table."""
     sums = totals["sums"]
-    totals["sums"] = {name: sums[name] for name in needed if name in sums}
+    totals["sums"] = {name: sums[name] for name in sums if name in needed or name.startswith(LEADS)}
 
 
 def _gate_spec(report: Report, earlier: Report, request: CompareJobsRequest) -> GateSpec:
