@@ -28,10 +28,9 @@ def add_scores(report: Report, metrics: Sequence[MetricSpec], tables: Iterable[M
         for metric in section.metrics:
             metric.method = method.name
             metric.clustered = planned[0].clustered
+            # A scorer may give a name that is in use.
             if metric.name in taken and _identity(metric) not in map(_identity, planned):
-                metric.name = metric.title = (
-                    f"{method.name}_{metric.name}"  # a scorer's name for it is in use
-                )
+                metric.name = metric.title = f"{method.name}_{metric.name}"
         for name, score in table.scores(section.metrics).items():
             report.scores[name].CopyFrom(score)
         if documented := DOCUMENTED.get(method.name):

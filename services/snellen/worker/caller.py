@@ -165,7 +165,7 @@ class Caller:
         return reply
 
     async def _complete(self, claim: Claim, prompt: Prompt) -> Reply:
-        """Ask for a whole reply. A call that has timed out gets a token limit, halved at each timeout.
+        """Ask for a whole reply. After a timeout of its own, a call gets a token limit, halved at each one.
 
         A model that loops would otherwise time out every time, and so escape being judged. A limit that the
         user gave ends loops already, and is never lowered.
